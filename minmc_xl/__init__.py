@@ -11,6 +11,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
     from minmc_xl.calibration import calibrate
+    from minmc_xl.market import Market
     from minmc_xl.pricing import Model, load, models
     from minmc_xl.pricing.ladder import ladder
     from minmc_xl.pricing.solve import solve
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "InputError",
+    "Market",
     "Model",
     "Quotes",
     "calibrate",
@@ -29,6 +31,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Market": "market",
     "Model": "pricing",
     "load": "pricing",
     "models": "pricing",

@@ -6,10 +6,11 @@ from typing import Any
 
 from minmc_xl.calibration.fit import SUMMARY, Fit
 from minmc_xl.calibration.search import calibrate
-from minmc_xl.grids import Numbers, Rows, is_blank
 from minmc_xl.pricing import load
 from minmc_xl.quotes import from_cells
 from minmc_xl.quotes.headings import squashed
+from minmc_xl.tables.grids import Rows, is_blank
+from minmc_xl.tables.numbers import Numbers
 
 _OPTIONS = {
     **dict.fromkeys(("", "start", "initial"), "start"),

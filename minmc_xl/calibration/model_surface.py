@@ -6,7 +6,7 @@ import numpy as np
 
 from minmc_xl import black
 from minmc_xl.arrays import Columns, Flags, Floats
-from minmc_xl.calibration.space import Space
+from minmc_xl.calibration.parameters import Space
 from minmc_xl.pricing import Book, Model
 from minmc_xl.quotes import Quotes
 from minmc_xl.reference.base import take

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from minmc_xl.arrays import Flags, Floats
 from minmc_xl.calibration.least_squares import Point
 from minmc_xl.calibration.model_surface import BUMP, ModelSurface
-from minmc_xl.calibration.space import Space
+from minmc_xl.calibration.parameters import Space
 from minmc_xl.pricing import Book, Model
 
 _GOOD_ENOUGH = 1e-3

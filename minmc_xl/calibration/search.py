@@ -11,7 +11,7 @@ from minmc_xl.calibration.fit import Fit, assess
 from minmc_xl.calibration.least_squares import Point, minimise
 from minmc_xl.calibration.model_surface import ModelSurface, contracts, has_exact_prices
 from minmc_xl.calibration.objective import Objective
-from minmc_xl.calibration.space import Space
+from minmc_xl.calibration.parameters import Space
 from minmc_xl.calibration.starts import default_starts
 from minmc_xl.calibration.weights import read_weights
 from minmc_xl.errors import InputError

@@ -3,7 +3,7 @@
 import numpy as np
 
 from minmc_xl.arrays import Floats
-from minmc_xl.calibration.space import Space
+from minmc_xl.calibration.parameters import Space
 from minmc_xl.quotes import Quotes
 
 _TYPICAL = {"kappa": 3.0, "hurst": 0.15, "eta": 2.0}

@@ -5,6 +5,7 @@ that is asked for is imported, which keeps `minmc --help` instant.
 """
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -16,6 +17,7 @@ COMMANDS = {
     "demo": "calibrate to the bundled quotes, price a book and check it against QuantLib",
     "price": "price a CSV or xlsx file of trades",
     "calibrate": "fit a model to a file of quotes",
+    "market": "make a market file from a file of quotes: forwards, discounting and a vol surface",
     "models": "list the models",
     "addin": "install, build, check or remove the spreadsheet add-in",
     "new": "write a recipe and a payoff of your own to start from",
@@ -42,6 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     arguments = parser.parse_args(words)
+    for stream in (sys.stdout, sys.stderr):  # a Windows pipe's code page has no Greek letters
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         return int(arguments.run(arguments))
     except (InputError, OSError) as error:

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 from minmc_xl.errors import InputError
 from minmc_xl.files import write_atomically
 from minmc_xl.reports.workbook import workbook
-from minmc_xl.sheet import labels
-from minmc_xl.sheet.cells import CellError
-from minmc_xl.sheet.portfolio import Portfolio, input_names
+from minmc_xl.sheet.portfolio import Portfolio, input_names, users_inputs
 from minmc_xl.sheet.trade_files import Sheet, read_sheets
 from minmc_xl.sheet.trades import Valuation, evaluate
+from minmc_xl.tables import vocabulary
+from minmc_xl.tables.cells import CellError
 
 MIXED = "mixed"
 
@@ -109,7 +109,7 @@ def _value(arguments: argparse.Namespace) -> tuple[Sheet, Valuation]:
     grids = [sheet.cells for sheet in sheets]
     dated = [["valuation_date", arguments.valuation_date]] if arguments.valuation_date else []
     for label, value in arguments.set + dated:
-        if not labels.input_name(label, own) and not labels.users_inputs([label]):
+        if not vocabulary.name_of(label, own) and not users_inputs([label]):
             raise InputError(f"--set {label}: there is no such input")
         grids += [[[label]], [[value]]]
     portfolio = Portfolio(model, grids)
@@ -144,9 +144,9 @@ def _table(
     header: list[str], names: list[str], trades: list[Trade], *, with_reasons: bool
 ) -> list[list[Any]]:
     """The file's columns, then ours. A name that the file uses too, such as rho, gets a prefix."""
-    taken = set(map(labels.key, header))
+    taken = set(map(vocabulary.key, header))
     ours = [
-        labels.OUR_RESULT + name if labels.key(name) in taken else name
+        vocabulary.OUR_RESULT + name if vocabulary.key(name) in taken else name
         for name in names + ["refused"] * with_reasons
     ]
     rows = ([*t.cells, *t.values, *[t.refused] * with_reasons] for t in trades)

@@ -5,7 +5,7 @@ from typing import Any
 from minmc_xl.examples import parts
 from minmc_xl.pricing import load
 from minmc_xl.sheet import pages, smiles
-from minmc_xl.sheet.drafting import Draft, Term, call
+from minmc_xl.sheet.page_builder import Draft, Term, call
 from minmc_xl.sheet.pages import Area, Page
 
 _MODELS = {"heston": "Heston", "bates": "Bates", "rough-bergomi": "Rough Bergomi"}

@@ -3,12 +3,12 @@
 import math
 import random
 
-from minmc_xl.dates import serial
 from minmc_xl.examples import parts
 from minmc_xl.sheet import pages
-from minmc_xl.sheet.cells import Cell
-from minmc_xl.sheet.drafting import COLOURS, DATE, Draft, Term, call
+from minmc_xl.sheet.page_builder import COLOURS, DATE, Draft, Term, call
 from minmc_xl.sheet.pages import Area, Chart, Page, Series
+from minmc_xl.tables.cells import Cell
+from minmc_xl.tables.dates import serial
 
 PARAMETERS: dict[str, Cell] = {"kappa": 2.0, "theta": 0.045, "sigma": 0.6, "rho": -0.7, "v0": 0.035}
 SPOT = 4500.0

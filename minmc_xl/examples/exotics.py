@@ -3,9 +3,9 @@
 from minmc_xl.examples import parts
 from minmc_xl.examples.calibration import fitted
 from minmc_xl.sheet import pages
-from minmc_xl.sheet.cells import Cell
-from minmc_xl.sheet.drafting import Draft, call
+from minmc_xl.sheet.page_builder import Draft, call
 from minmc_xl.sheet.pages import Area, Page
+from minmc_xl.tables.cells import Cell
 
 _MARKET: dict[str, Cell] = {"spot": 385.0, "rate": 0.025, "dividend": 0.015}
 _TERMS = {

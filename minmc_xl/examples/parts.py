@@ -9,7 +9,7 @@ import numpy as np
 from minmc_xl.quotes import read_quotes
 from minmc_xl.quotes.bundled import SPY_CREDIT, SPY_QUOTES
 from minmc_xl.sheet import pages
-from minmc_xl.sheet.drafting import Draft, Term, call
+from minmc_xl.sheet.page_builder import Draft, Term, call
 from minmc_xl.sheet.pages import Area, Page
 
 MONEY = "#,##0;[Red]-#,##0;0"

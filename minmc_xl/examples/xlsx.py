@@ -6,8 +6,8 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
-from minmc_xl.sheet.cells import CellError
 from minmc_xl.sheet.pages import PLAIN, Area, Block, Chart, Page, Style
+from minmc_xl.tables.cells import CellError
 
 _ROW_PIXELS, _DEFAULT_WIDTH = 20, 8.43
 _GRID = {"visible": True, "line": {"color": "#E5E5E5"}}

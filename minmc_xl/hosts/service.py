@@ -11,8 +11,8 @@ from typing import Any
 import minmc_xl
 from minmc_xl.errors import InputError
 from minmc_xl.hosts import wire
-from minmc_xl.sheet.cells import CellError
-from minmc_xl.sheet.table import BY_NAME, FUNCTIONS, Function
+from minmc_xl.sheet.functions import BY_NAME, FUNCTIONS, Function
+from minmc_xl.tables.cells import CellError
 
 Procedure = Callable[..., wire.Rows | str]
 PROCEDURES: dict[str, Procedure] = {}
@@ -45,7 +45,7 @@ PROCEDURES.update((function.name, _sheet_function(function)) for function in FUN
 @_button
 def calibrate(model: str, areas: Sequence[Any], taken: Sequence[str]) -> wire.Rows:
     """The steps that draw a fit. Of two selected `areas`, the smaller holds the settings."""
-    from minmc_xl.hosts.steps import steps
+    from minmc_xl.hosts.draw_commands import steps
     from minmc_xl.sheet.macros import calibration_page
 
     grids = [grid for grid in map(wire.read, areas) if grid]
@@ -61,7 +61,7 @@ def calibrate(model: str, areas: Sequence[Any], taken: Sequence[str]) -> wire.Ro
 @_button
 def template(model: str, taken: Sequence[str]) -> wire.Rows:
     """The steps that draw a model's trade template."""
-    from minmc_xl.hosts.steps import steps
+    from minmc_xl.hosts.draw_commands import steps
     from minmc_xl.sheet.macros import template_page
 
     return steps(template_page(model), taken)

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 from minmc_xl.hosts import wire
-from minmc_xl.sheet.table import FUNCTIONS
+from minmc_xl.sheet.functions import FUNCTIONS
 
 SERVER_FLAGS = ("-E", "-P")
 """With these, neither PYTHONPATH nor the folder of an open workbook can supply a module."""

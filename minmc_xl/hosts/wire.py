@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from itertools import chain
 from typing import Any
 
-from minmc_xl.sheet.cells import Cell, CellError, Grid
+from minmc_xl.tables.cells import Cell, CellError, Grid
 
 OMITTED = -2147352572
 """DISP_E_PARAMNOTFOUND: an argument that was left out, which a blank cell is not."""

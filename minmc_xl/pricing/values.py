@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minmc_xl import dates
 from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
 from minmc_xl.surrogate.card import Input
+from minmc_xl.tables import dates
 
 Reading = tuple[Floats, dict[int, str]]
 

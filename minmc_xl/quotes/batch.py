@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minmc_xl.arrays import Flags, Floats
-from minmc_xl.quotes.surface import Rejection
+from minmc_xl.quotes.quotes import Rejection
 
 
 class Batch(dict[str, Floats]):

@@ -6,8 +6,8 @@ from scipy.special import ndtr
 
 from minmc_xl.arrays import Floats
 from minmc_xl.quotes.batch import Batch
+from minmc_xl.quotes.quotes import MAX_EXPIRY, MAX_VOL
 from minmc_xl.quotes.settings import Settings
-from minmc_xl.quotes.surface import MAX_EXPIRY, MAX_VOL
 
 MIN_EXPIRY, LONGEST_EXPIRY = 7 / 365, 5.0
 MIN_DELTA, MIN_MARKED_DELTA = 0.02, 1e-5

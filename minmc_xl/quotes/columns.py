@@ -12,9 +12,10 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
-from minmc_xl.grids import Numbers, is_blank
-from minmc_xl.quotes import labels
+from minmc_xl.quotes import symbols
 from minmc_xl.quotes.headings import UNITS, Heading, heading, squashed
+from minmc_xl.tables.grids import is_blank
+from minmc_xl.tables.numbers import Numbers
 
 STRIKE_KEYS = ("strike", "moneyness", "delta")
 EXPIRY_KEYS = ("expiry_date", "expiry_count", "expiry")
@@ -65,11 +66,11 @@ def mostly(test: Callable[[Any], object], cells: Sequence[Any]) -> bool:
 
 
 def _key(name: Heading, cells: Sequence[Any], numbers: Numbers) -> str | None:
-    if mostly(lambda cell: not math.isnan(labels.side(cell)), cells):
+    if mostly(lambda cell: not math.isnan(symbols.side(cell)), cells):
         return "option_type"
-    if mostly(labels.contract, cells):
+    if mostly(symbols.contract, cells):
         return "symbol"
-    if mostly(labels.pillar, cells):
+    if mostly(symbols.pillar, cells):
         return "delta"
     role = name.role
     if "last" in name.ideas and mostly(_is_written_date, cells):
@@ -77,10 +78,10 @@ def _key(name: Heading, cells: Sequence[Any], numbers: Numbers) -> str | None:
     if role is None or not (name.exact or role in _MAY_BE_LOOSELY_NAMED):
         return None
     if role in ("expiry", "valuation_date", "traded"):
-        cells = [labels.as_date(cell, numbers) for cell in cells]
+        cells = [symbols.as_date(cell, numbers) for cell in cells]
     if role == "expiry":
         return expiry_key(name, cells)
-    if role in ("valuation_date", "traded") and mostly(labels.is_date, cells):
+    if role in ("valuation_date", "traded") and mostly(symbols.is_date, cells):
         return role
     values = [value for value in numbers.column(cells).tolist() if not math.isnan(value)]
     is_text = 2 * len(values) < len(cells)
@@ -100,13 +101,13 @@ def _key(name: Heading, cells: Sequence[Any], numbers: Numbers) -> str | None:
 
 def _is_written_date(cell: Any) -> bool:
     return isinstance(cell, date) or (
-        isinstance(cell, str) and re.search(r"\d[-/]\w", cell) is not None and labels.is_date(cell)
+        isinstance(cell, str) and re.search(r"\d[-/]\w", cell) is not None and symbols.is_date(cell)
     )
 
 
 def expiry_key(name: Heading, cells: Sequence[Any]) -> str:
     """Dates, numbers in a unit that the name gives, or anything else, such as tenors."""
-    if mostly(labels.is_date, cells) and not name.ideas & set(UNITS):
+    if mostly(symbols.is_date, cells) and not name.ideas & set(UNITS):
         return "expiry_date"
     return "expiry_count" if name.ideas & set(UNITS) else "expiry"
 

@@ -4,16 +4,16 @@ import numpy as np
 
 from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
-from minmc_xl.grids import Numbers
-from minmc_xl.quotes import labels
+from minmc_xl.quotes import symbols
 from minmc_xl.quotes.batch import Batch
+from minmc_xl.quotes.bid_ask import Quoted, Source, read_quoted
 from minmc_xl.quotes.columns import EXPIRY_KEYS, STRIKE_KEYS
 from minmc_xl.quotes.headings import heading
-from minmc_xl.quotes.labels import Pillar
-from minmc_xl.quotes.quoted import Quoted, Source, read_quoted
 from minmc_xl.quotes.selection import Calendar, one_underlying
 from minmc_xl.quotes.settings import Settings
+from minmc_xl.quotes.symbols import Pillar
 from minmc_xl.quotes.table import Table
+from minmc_xl.tables.numbers import Numbers
 
 _POSITIVE = ("spot", "forward", "discount")
 _RATES = ("rate", "dividend")
@@ -59,7 +59,7 @@ class Fields:
         cells = self._table.cells[key]
         strikes, pillars = self._source.values(key), np.zeros(len(cells))
         rest = np.flatnonzero(np.isnan(strikes)).tolist()
-        found = labels.each_distinct(labels.pillar, [cells[index] for index in rest])
+        found = symbols.each_distinct(symbols.pillar, [cells[index] for index in rest])
         for index, pillar in zip(rest, found, strict=True):
             if pillar:
                 pillars[index], strikes[index] = pillar
@@ -69,7 +69,7 @@ class Fields:
         cells = self._table.cells
         sides = np.array(cells["side"], dtype=np.float64)
         if "option_type" in cells:
-            written = np.array(labels.each_distinct(labels.side, cells["option_type"]))
+            written = np.array(symbols.each_distinct(symbols.side, cells["option_type"]))
             sides = np.where(sides == 0, written, sides)
         elif self._settings.option_type is not None:
             sides[sides == 0] = self._settings.option_type
@@ -132,7 +132,7 @@ def _expand_symbols(table: Table) -> None:
     }
     if "symbol" not in table.cells or not any(lacking.values()):
         return
-    contracts = [labels.contract(cell) or (cell, cell, cell) for cell in table.cells["symbol"]]
+    contracts = [symbols.contract(cell) or (cell, cell, cell) for cell in table.cells["symbol"]]
     for (key, is_lacking), cells in zip(lacking.items(), zip(*contracts, strict=True), strict=True):
         if is_lacking:
             table.cells[key], table.headings[key] = list(cells), heading(key)

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from minmc_xl.errors import InputError
-from minmc_xl.grids import Numbers, Rows, is_blank
-from minmc_xl.quotes import labels
+from minmc_xl.quotes import symbols
 from minmc_xl.quotes.columns import (
     EXPIRY_KEYS,
     STRIKE_KEYS,
@@ -24,6 +23,8 @@ from minmc_xl.quotes.columns import (
 )
 from minmc_xl.quotes.headings import UNITS, Heading, heading, squashed
 from minmc_xl.quotes.settings import Settings
+from minmc_xl.tables.grids import Rows, is_blank
+from minmc_xl.tables.numbers import Numbers
 
 MAX_TITLE_ROWS = 60
 MAX_COLUMNS = 2_000
@@ -83,7 +84,9 @@ class _Finder:
         texts = [text for text in texts if not re.search(r":\s*\S|^[-+.,\d\s]*$", text)]
         renamed = self._settings.columns or {}
         names = [heading(renamed.get(squashed(text), text)) for text in texts]
-        return sum(1 + name.exact for name in names if name.role and not labels.contract(name.text))
+        return sum(
+            1 + name.exact for name in names if name.role and not symbols.contract(name.text)
+        )
 
     def depths(self, top: int) -> tuple[int, ...]:
         """Two rows make the header where the second names each column's bid, ask or mid."""
@@ -139,7 +142,7 @@ class _Finder:
         said = said.union(*(name.ideas for name in names.values()))
         for index, label in across.items():
             name = names[index]
-            if labels.pillar(label):
+            if symbols.pillar(label):
                 name = replace(name, ideas=name.ideas - {"call", "put"})
             if "vol" in said:
                 name = replace(name, ideas=name.ideas | {"vol"})
@@ -183,7 +186,9 @@ class _Finder:
 
     def _expiries_run_down(self, corner: Heading, down: list[Any], along: list[Any]) -> bool:
         def is_plainly_time(cell: Any) -> bool:
-            return math.isnan(self._value(cell)) and (labels.is_tenor(cell) or labels.is_date(cell))
+            return math.isnan(self._value(cell)) and (
+                symbols.is_tenor(cell) or symbols.is_date(cell)
+            )
 
         if mostly(is_plainly_time, down) != mostly(is_plainly_time, along):
             return mostly(is_plainly_time, down)
@@ -209,7 +214,10 @@ class _Finder:
             return False
         is_number = not math.isnan(self._value(cell))
         return (
-            is_number or bool(labels.pillar(cell)) or labels.is_tenor(cell) or labels.is_date(cell)
+            is_number
+            or bool(symbols.pillar(cell))
+            or symbols.is_tenor(cell)
+            or symbols.is_date(cell)
         )
 
     def _is_axis(self, cells: list[Any]) -> bool:
@@ -232,7 +240,7 @@ class _Finder:
 
     @staticmethod
     def _is_pillar(column: Column) -> bool:
-        return labels.pillar(column.heading.text) is not None
+        return symbols.pillar(column.heading.text) is not None
 
     @staticmethod
     def _is_caption(cell: Any) -> bool:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from minmc_xl.errors import InputError
-from minmc_xl.grids import Numbers, Rows, read_grids, rectangle
 from minmc_xl.quotes import cleaning, forwards, measures, strikes
 from minmc_xl.quotes.batch import Batch
 from minmc_xl.quotes.fields import Fields
+from minmc_xl.quotes.quotes import Quotes
 from minmc_xl.quotes.settings import Settings, read_settings
-from minmc_xl.quotes.surface import Quotes
 from minmc_xl.quotes.table import read_table
+from minmc_xl.tables.grids import Rows, read_grids, rectangle
+from minmc_xl.tables.numbers import Numbers
 
 
 def read_quotes(path: str | PathLike[str], **settings: Any) -> Quotes:
@@ -52,7 +53,7 @@ def _read(grids: Mapping[str, Rows], settings: Settings) -> Quotes:
         _add_vols(fields, settings, is_marked=is_marked)
     batch.sort()
     names = ("expiry", "strike", "forward", "discount", "iv", "bid_iv", "ask_iv", "row")
-    columns = {name: batch.get(name, np.empty(0)) for name in names}
+    columns: dict[str, Any] = {name: batch.get(name, np.empty(0)) for name in names}
     return Quotes(**columns, weight=batch.get("weight"), notes=notes, rejections=batch.rejections)
 
 

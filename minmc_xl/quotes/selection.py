@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from minmc_xl import dates
 from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
-from minmc_xl.grids import Numbers, is_blank
-from minmc_xl.quotes import labels
+from minmc_xl.quotes import symbols
 from minmc_xl.quotes.columns import EXPIRY_KEYS, expiry_key
 from minmc_xl.quotes.headings import UNITS, heading, squashed
 from minmc_xl.quotes.settings import Settings
 from minmc_xl.quotes.table import Table
+from minmc_xl.tables import dates
+from minmc_xl.tables.grids import is_blank
+from minmc_xl.tables.numbers import Numbers
 
 _PER_YEAR = {"days": dates.DAYS_A_YEAR, "weeks": dates.DAYS_A_YEAR / 7, "months": 12, "years": 1}
 _FRIDAY = 4
@@ -24,13 +25,13 @@ def one_underlying(table: Table, settings: Settings, notes: list[str]) -> Table:
     """The rows of the only underlying, or of the one that the settings name."""
     if "symbol" in table.cells:
         cells = table.cells["symbol"]
-        names = labels.roots(cells)
+        names = symbols.roots(cells)
         examples = dict(zip(reversed(names), reversed(cells), strict=True))
         last = dict(zip(names, cells, strict=True))
-        real = {n for n in examples if labels.contract(examples[n]) or labels.contract(last[n])}
+        real = {n for n in examples if symbols.contract(examples[n]) or symbols.contract(last[n])}
     elif "underlying" in table.cells:
         cells = table.cells["underlying"]
-        names = labels.roots(cells) if _are_series(cells) else [_name(cell) for cell in cells]
+        names = symbols.roots(cells) if _are_series(cells) else [_name(cell) for cell in cells]
         strikes = table.cells.get("strike", cells)
         real = {name for name, strike in zip(names, strikes, strict=True) if not is_blank(strike)}
         real -= {"", _name(table.headings["underlying"].text), "TOTAL"}
@@ -81,7 +82,7 @@ class Calendar:
     def one_date(self, table: Table) -> Table:
         """The rows of the only valuation date, or of the one that the settings name."""
         cells = table.cells.get("valuation_date", ())
-        if sum(map(labels.is_date, set(cells))) < 2:
+        if sum(map(symbols.is_date, set(cells))) < 2:
             return table
         days = np.floor(self._serials(cells, self._order))
         found = np.unique(days[~np.isnan(days)])
@@ -112,7 +113,7 @@ class Calendar:
         undated = self._given is None and "valuation_date" not in table.cells
         key = keys[1] if undated and keys[0] == "expiry_date" and keys[1:] else keys[0]
         cells = table.cells[key]
-        years = np.array(labels.each_distinct(_tenor, cells), dtype=np.float64)
+        years = np.array(symbols.each_distinct(_tenor, cells), dtype=np.float64)
         if key != "expiry_date":
             counts = self._numbers.column(cells)
             plain = counts <= (np.inf if key == "expiry_count" else dates.FIRST_SERIAL)
@@ -140,7 +141,7 @@ class Calendar:
             given = self._settings.valuation_date
             stamps = [given] if (self._given or 0) % 1 else table.cells["valuation_date"]
             start, end = (
-                labels.each_distinct(dates.utc_offset, c) for c in (stamps, table.cells[key])
+                symbols.each_distinct(dates.utc_offset, c) for c in (stamps, table.cells[key])
             )
             days += timed * np.nan_to_num(np.subtract(start, end))
         return days / dates.DAYS_A_YEAR
@@ -201,13 +202,13 @@ class Calendar:
     def _serials(self, cells: Sequence[Any], order: str | None) -> Floats:
         def serial(cell: Any) -> float:
             try:
-                return dates.serial(labels.as_date(cell, self._numbers), order)
+                return dates.serial(symbols.as_date(cell, self._numbers), order)
             except dates.AmbiguousDate as error:
                 raise InputError(f"the date {error}, or set date_order to dmy or mdy") from None
             except InputError:
                 return math.nan
 
-        return np.array(labels.each_distinct(serial, cells), dtype=np.float64)
+        return np.array(symbols.each_distinct(serial, cells), dtype=np.float64)
 
 
 def _tenor(cell: Any) -> float | None:

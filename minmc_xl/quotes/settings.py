@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any
 
-from minmc_xl import dates
 from minmc_xl.errors import InputError
-from minmc_xl.grids import Numbers, is_blank
-from minmc_xl.quotes import labels
+from minmc_xl.quotes import symbols
 from minmc_xl.quotes.headings import UNITS, heading, squashed
+from minmc_xl.tables import dates
+from minmc_xl.tables.grids import is_blank
+from minmc_xl.tables.numbers import Numbers
 
 COLUMN_ROLES = (
     *("expiry", "strike", "moneyness", "delta", "valuation_date", "underlying", "spot"),
@@ -61,23 +62,23 @@ def choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
 
 
 def _span(name: str, value: Any) -> float:
-    return number(name, dates.tenor_years(value) if labels.is_tenor(value) else value, 0, 100)
+    return number(name, dates.tenor_years(value) if symbols.is_tenor(value) else value, 0, 100)
 
 
 def _side(name: str, value: Any) -> float:
-    if math.isnan(side := labels.side(value)):
+    if math.isnan(side := symbols.side(value)):
         raise InputError(f"{name} is {str(value)[:60]!r}; it must be call or put")
     return side
 
 
 def _when(name: str, value: Any) -> Any:
-    if not (labels.is_date(value) or (name == "expiry" and _is_span(value))):
+    if not (symbols.is_date(value) or (name == "expiry" and _is_span(value))):
         raise InputError(f"{name} is {str(value)[:60]!r}; write it as yyyy-mm-dd")
     return value if isinstance(value, float) else str(value)
 
 
 def _is_span(value: Any) -> bool:
-    return labels.is_tenor(value) or Numbers([[value]]).cell(value) > 0
+    return symbols.is_tenor(value) or Numbers([[value]]).cell(value) > 0
 
 
 def _columns(name: str, value: Any) -> dict[str, str]:

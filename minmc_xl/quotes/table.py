@@ -9,14 +9,15 @@ from operator import itemgetter
 from typing import Any
 
 from minmc_xl.errors import InputError
-from minmc_xl.grids import Numbers, Rows, is_blank
-from minmc_xl.quotes import labels
+from minmc_xl.quotes import symbols
 from minmc_xl.quotes.columns import EXPIRY_KEYS, MEASURES, STRIKE_KEYS, Column
 from minmc_xl.quotes.headings import Heading, heading, squashed
 from minmc_xl.quotes.layout import Layout, NoTable, find_layout
+from minmc_xl.quotes.quotes import MAX_QUOTES
 from minmc_xl.quotes.settings import Settings
-from minmc_xl.quotes.surface import MAX_QUOTES
 from minmc_xl.quotes.titles import title_facts
+from minmc_xl.tables.grids import Rows, is_blank
+from minmc_xl.tables.numbers import Numbers
 
 _STATED_ONCE = ("valuation_date", "spot", "rate", "dividend", "underlying")
 
@@ -131,9 +132,9 @@ def _require_one_grid(body: Rows, layout: Layout, numbers: Numbers) -> None:
     across = {column.index: column.label for column in layout.columns if column.is_quote}
     placed = [
         not math.isnan(numbers.cell(cell))
-        or labels.is_tenor(cell)
-        or labels.is_date(cell)
-        or labels.pillar(cell) is not None
+        or symbols.is_tenor(cell)
+        or symbols.is_date(cell)
+        or symbols.pillar(cell) is not None
         for cell in (row[side] for row in body)
     ]
     inside = [index for index, is_placed in enumerate(placed) if is_placed] or [0]
@@ -182,7 +183,7 @@ def _combine(tables: dict[str, Table], numbers: Numbers, notes: list[str]) -> Ta
             table.cells["side"] = [side] * len(table)
             table.sides = {key: {side} for key in table.sides}
         combined = _concatenate(list(tables.values()))
-    elif all(labels.is_date(name) and not t.first_of(EXPIRY_KEYS) for name, t in tables.items()):
+    elif all(symbols.is_date(name) and not t.first_of(EXPIRY_KEYS) for name, t in tables.items()):
         for name, table in tables.items():
             table.cells["expiry_date"] = [name] * len(table)
             table.headings["expiry_date"] = heading("the sheets' names")
@@ -200,11 +201,11 @@ def _combine(tables: dict[str, Table], numbers: Numbers, notes: list[str]) -> Ta
 def _places(table: Table) -> list[tuple[Any, ...]]:
     keys = map(table.first_of, (EXPIRY_KEYS, STRIKE_KEYS, ["side"], ["option_type", "symbol"]))
     columns = [table.cells[key] for key in keys if key]
-    return list(zip(*(labels.each_distinct(_spelt, column) for column in columns), strict=True))
+    return list(zip(*(symbols.each_distinct(_spelt, column) for column in columns), strict=True))
 
 
 def _spelt(cell: Any) -> Any:
-    return labels.pillar(cell) or (cell if isinstance(cell, int | float) else squashed(cell))
+    return symbols.pillar(cell) or (cell if isinstance(cell, int | float) else squashed(cell))
 
 
 def _mid_key(table: Table) -> str | None:

@@ -4,9 +4,10 @@ import math
 import re
 from typing import Any
 
-from minmc_xl.grids import Numbers, Rows, is_blank
-from minmc_xl.quotes import labels
+from minmc_xl.quotes import symbols
 from minmc_xl.quotes.headings import heading, squashed
+from minmc_xl.tables.grids import Rows, is_blank
+from minmc_xl.tables.numbers import Numbers
 
 _NUMBERS = ("spot", "rate", "dividend", "forward", "discount")
 _AS_OF = re.compile(r"\bas (?:of|at|on)\b:? *(.+)", re.IGNORECASE)
@@ -20,7 +21,7 @@ def title_facts(title: Rows, numbers: Numbers) -> dict[str, tuple[str, Any]]:
         cells = [cell for cell in row if not is_blank(cell)]
         for before, cell in zip([None, *cells], cells, strict=False):
             label, value = before, cell
-            if isinstance(cell, str) and not labels.is_date(cell):
+            if isinstance(cell, str) and not symbols.is_date(cell):
                 if match := _AS_OF.search(cell):
                     label, value = "as of date", match[1]
                 elif match := re.fullmatch(r"([^:=]+)[:=](.+)", cell):
@@ -43,9 +44,9 @@ def _key(label: Any, value: Any, numbers: Numbers) -> str | None:
         return None
     name = heading(label)
     role = "spot" if squashed(label) in ("last", "lastprice") else name.role
-    if role == "expiry" and (labels.is_date(value) or labels.is_tenor(value)) and name.exact:
-        return "expiry_date" if labels.is_date(value) else "expiry"
-    if role == "valuation_date" and name.exact and labels.is_date(value):
+    if role == "expiry" and (symbols.is_date(value) or symbols.is_tenor(value)) and name.exact:
+        return "expiry_date" if symbols.is_date(value) else "expiry"
+    if role == "valuation_date" and name.exact and symbols.is_date(value):
         return role
     if role in _NUMBERS and (name.exact or role == "spot") and not math.isnan(numbers.cell(value)):
         return role
@@ -56,4 +57,4 @@ def _is_loose_date(label: Any, value: Any, numbers: Numbers) -> bool:
     """A date that no label claims, as "Exported:" or "Expiry" would."""
     claims = re.compile(r":\s*$|date|time|export|creat|generat|print|download|updat|expir|matur")
     claimed = isinstance(label, str) and claims.search(label.lower())
-    return not claimed and labels.is_date(value) and math.isnan(numbers.cell(value))
+    return not claimed and symbols.is_date(value) and math.isnan(numbers.cell(value))

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from minmc_xl import pricing
 from minmc_xl.errors import InputError
-from minmc_xl.sheet.cells import Answer, Cell, Grid, rectangle
 from minmc_xl.sheet.portfolio import one_model
 from minmc_xl.surrogate.card import Input
+from minmc_xl.tables.cells import Answer, Cell, Grid, rectangle
 
 _UNBOUNDED = 1e100
 

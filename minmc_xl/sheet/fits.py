@@ -6,12 +6,13 @@ from typing import Any
 
 from minmc_xl.calibration import Fit, calibrate_cells, model_vols
 from minmc_xl.errors import InputError
-from minmc_xl.grids import Numbers, is_blank
 from minmc_xl.pricing import Model
 from minmc_xl.quotes import Quotes, from_cells, setting_name, settings_from_labels
-from minmc_xl.sheet import labels, layout
-from minmc_xl.sheet.cells import MAX_TEXT, Answer, CellError, Grid, rectangle
 from minmc_xl.sheet.portfolio import input_names, one_model
+from minmc_xl.tables import layout, vocabulary
+from minmc_xl.tables.cells import MAX_TEXT, Answer, CellError, Grid, rectangle
+from minmc_xl.tables.grids import is_blank
+from minmc_xl.tables.numbers import Numbers
 
 RESIDUALS = ("expiry", "strike", "market_iv", "model_iv", "difference")
 
@@ -32,7 +33,8 @@ def calibrate(
     loaded = one_model(model)
     result = fit(loaded, grid, settings)
     errors = {
-        labels.STANDARD_ERROR + name: result.standard_errors.get(name) for name in result.parameters
+        vocabulary.STANDARD_ERROR + name: result.standard_errors.get(name)
+        for name in result.parameters
     }
     rows: list[Sequence[object]] = [
         *result.parameters.items(),
@@ -65,7 +67,7 @@ def residuals(
     values: dict[str, float] = {}
     others = {}
     for label, cell in _named_values(parameters, settings).items():
-        if (name := labels.input_name(label, own)) in loaded.card.parameters:
+        if (name := vocabulary.name_of(label, own)) in loaded.card.parameters:
             number = Numbers([[cell]]).cell(cell)
             if number != number:
                 raise InputError(f"{name} is {cell!r}; it must be a number")
@@ -94,9 +96,9 @@ def _read_quotes(grid: Grid | None, settings: dict[str, Any]) -> Quotes:
 
 def _is_fit_option(label: str) -> bool:
     words = label.casefold().replace("_", " ").split()
-    names = map(labels.input_name, [label, *words])
+    names = map(vocabulary.name_of, [label, *words])
     about_a_parameter = any(name and not setting_name(name) for name in names)
-    is_option = about_a_parameter or labels.key(label) in ("weights", "weight", "priorweight")
+    is_option = about_a_parameter or vocabulary.key(label) in ("weights", "weight", "priorweight")
     return is_option and not setting_name(label)
 
 
@@ -116,7 +118,7 @@ def _named_values(*grids: Grid | None) -> dict[str, Any]:
             if isinstance(value, CellError):
                 raise InputError(f"{label} is the error {value.value}")
             cell = "" if value is None else value
-            if not labels.is_fit_result(label) and named.setdefault(label, cell) != cell:
+            if not vocabulary.is_fit_result(label) and named.setdefault(label, cell) != cell:
                 raise InputError(f"{label} is given twice, with different values")
     return named
 
@@ -127,12 +129,12 @@ def _pairs(grid: Grid) -> Iterator[tuple[str, Any]]:
     if not rows:
         return
     rows = layout.without_margins(rows)
-    if len(rows) == 2 and not labels.is_word(rows[1][0]):
+    if len(rows) == 2 and not vocabulary.is_word(rows[1][0]):
         rows = list(zip(*rows, strict=True))
     for at, (label, *cells) in enumerate(rows):
-        if not cells or not labels.is_word(label):
+        if not cells or not vocabulary.is_word(label):
             raise InputError("settings and parameters need a name beside each value")
-        known = setting_name(label) or labels.input_name(str(label))
-        is_heading = is_blank(cells[0]) or labels.key(str(cells[0])) == "value"
+        known = setting_name(label) or vocabulary.name_of(str(label))
+        is_heading = is_blank(cells[0]) or vocabulary.key(str(cells[0])) == "value"
         if at or known or not is_heading:
             yield str(label).strip(), cells[0]

@@ -6,9 +6,9 @@ A host imports this as it starts, so the pages' own code is imported only when a
 from collections.abc import Sequence
 
 from minmc_xl.errors import InputError
-from minmc_xl.sheet.cells import Grid
+from minmc_xl.sheet.functions import BY_NAME
 from minmc_xl.sheet.pages import Page
-from minmc_xl.sheet.table import BY_NAME
+from minmc_xl.tables.cells import Grid
 
 
 def calibration_page(model: str, quotes: Grid, settings: Grid | None = None) -> Page:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from minmc_xl.sheet.cells import Grid
+from minmc_xl.tables.cells import Grid
 
 
 class Area(NamedTuple):

@@ -1,21 +1,21 @@
 """From a formula's arguments to one book for each model, and a reason for each faulty trade."""
 
 import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from minmc_xl import dates
 from minmc_xl.arrays import Flags, Floats
 from minmc_xl.errors import InputError
 from minmc_xl.pricing import Book, Model, load, values
-from minmc_xl.sheet import labels, layout
-from minmc_xl.sheet.cells import Grid
-from minmc_xl.sheet.frame import Frame, Rows, Values, at_rows, is_given
-from minmc_xl.sheet.layout import Entry
 from minmc_xl.surrogate.card import Input
+from minmc_xl.surrogate.store import bundled_files, model_files
+from minmc_xl.tables import dates, layout, vocabulary
+from minmc_xl.tables.broadcast import Frame, Rows, Values, at_rows, is_given
+from minmc_xl.tables.cells import Grid
+from minmc_xl.tables.layout import Entry
 
 MAX_MODEL_NAMES = 1000
 
@@ -70,7 +70,7 @@ class Portfolio:
         self._by_name: list[tuple[str, Entry]] = []
         self._sort(entries)
         self._read: dict[tuple[int, bool], Values] = {}
-        self.free = None if free is None else labels.input_name(free, self._own) or free
+        self.free = None if free is None else vocabulary.name_of(free, self._own) or free
         self.extra = self._extra_values(extra) if extra else np.empty(0)
 
         for one, rows in groups:
@@ -92,7 +92,7 @@ class Portfolio:
     def _by_model(self, entries: Sequence[Entry], named: Model | None) -> list[tuple[Model, Rows]]:
         frame = self.frame
         naming = [
-            e for e in entries if type(e.label) is str and labels.input_name(e.label) == "model"
+            e for e in entries if type(e.label) is str and vocabulary.name_of(e.label) == "model"
         ]
         if named and len(naming) == 1:
             return [(named, frame.rows)]
@@ -126,15 +126,15 @@ class Portfolio:
                 self._by_position.append(entry)
             elif self._extra and label == self._extra.name:
                 self._by_name.append((label, entry))
-            elif name := labels.input_name(label, self._own):
-                if name in self._own or name not in ("model", "quantity") or self._is_extra(name):
+            elif name := vocabulary.name_of(label, self._own):
+                if name in self._own or name in vocabulary.INPUTS or self._is_extra(name):
                     self._by_name.append((name, entry))
-            elif not labels.is_bystander(label) or (
-                labels.is_size(label) and self._is_extra("quantity")
+            elif not vocabulary.is_bystander(label) or (
+                vocabulary.is_size(label) and self._is_extra("quantity")
             ):
                 unknown.append(entry)
         if unknown:
-            found = labels.users_inputs([str(entry.label) for entry in unknown])
+            found = users_inputs([str(entry.label) for entry in unknown])
             self._by_name += [(found[e.label], e) for e in unknown if e.label in found]
             self.passed_over = [str(e.label) for e in unknown if e.label not in found]
 
@@ -226,7 +226,7 @@ class Portfolio:
         if not (self.passed_over and left_out):
             return
         for label in self.passed_over:
-            if close := difflib.get_close_matches(labels.key(label), left_out, 1):
+            if close := difflib.get_close_matches(vocabulary.key(label), left_out, 1):
                 raise InputError(f"the label {label[:60]!r} is unknown; did you mean {close[0]}?")
         raise InputError(
             f"the label {self.passed_over[0][:60]!r} is unknown, and may be an input that is not "
@@ -298,3 +298,16 @@ def _left_out(model: Model, inputs: Mapping[str, Values]) -> list[str]:
     if "forward" in inputs:
         names = [name for name in names if name not in ("spot", "rate", "dividend")] + ["discount"]
     return [name for name in names if name not in inputs]
+
+
+def users_inputs(labels: Collection[str]) -> dict[str, str]:
+    """For each of `labels` that is an input of a model in the user's folders, that input."""
+    own: set[str] = set()
+    for name in model_files().keys() - bundled_files().keys():
+        try:
+            own.update(item.name for item in load(name).card.inputs)
+        except InputError:
+            continue
+    return {
+        label: found for label in labels if (found := vocabulary.name_of(label, frozenset(own)))
+    }

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from minmc_xl.sheet import fits, pages
-from minmc_xl.sheet.cells import Grid
-from minmc_xl.sheet.drafting import COLOURS, Draft
+from minmc_xl.sheet.page_builder import COLOURS, Draft
 from minmc_xl.sheet.pages import Area, Chart, Page, Series
 from minmc_xl.sheet.portfolio import one_model
+from minmc_xl.tables.cells import Grid
 
 MAX_CHARTS = 48
 """With more expiries than this, several share a chart."""

@@ -6,10 +6,10 @@ from dataclasses import replace
 from minmc_xl.pricing import load
 from minmc_xl.pricing.solve import typical_value
 from minmc_xl.sheet import catalogue, pages
-from minmc_xl.sheet.cells import Cell
-from minmc_xl.sheet.drafting import Draft, Term, call
+from minmc_xl.sheet.page_builder import Draft, Term, call
 from minmc_xl.sheet.pages import Area, Page
 from minmc_xl.surrogate.card import Card, Input
+from minmc_xl.tables.cells import Cell
 
 ROOM = 20
 """How many trades the page's formulas cover."""

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from minmc_xl import dates
 from minmc_xl.errors import InputError
-from minmc_xl.grids import MAX_FILE_BYTES, Numbers, is_blank, read_grids
-from minmc_xl.sheet import labels, layout
+from minmc_xl.tables import dates, layout, vocabulary
+from minmc_xl.tables.grids import MAX_FILE_BYTES, is_blank, read_grids
+from minmc_xl.tables.numbers import Numbers
 
 _DATED = {"expiry", "valuation_date", "start", "first_fixing"}
 
@@ -51,7 +51,7 @@ def read_sheets(path: Path, own: frozenset[str], wanted: Sequence[str] = ()) -> 
 
 def _has_inputs(grid: Sequence[Sequence[Any]], own: frozenset[str]) -> bool:
     cells = (cell for row in grid[: layout.TITLE_ROWS] for cell in row if isinstance(cell, str))
-    return any(labels.input_name(cell, own) for cell in cells)
+    return any(vocabulary.name_of(cell, own) for cell in cells)
 
 
 def _calibration(path: Path) -> Sheet:
@@ -78,7 +78,7 @@ def _sheet(name: str, grid: list[Any], own: frozenset[str]) -> Sheet:
     lines += [(column[0], column[1:]) for column in columns]
 
     names = [
-        labels.input_name(label, own) if isinstance(label, str) else None for label, _ in lines
+        vocabulary.name_of(label, own) if isinstance(label, str) else None for label, _ in lines
     ]
     dated = (cells for name, (_, cells) in zip(names, lines, strict=True) if name in _DATED)
     order = dates.date_order(set().union(*dated))
@@ -93,7 +93,7 @@ def _read(
     label: object, name: str | None, cells: Sequence[Any], numbers: Numbers, order: str | None
 ) -> Sequence[Any]:
     """The cells under one label, with the file's decimal mark and order of day and month."""
-    if name == "model" or (name is None and labels.is_bystander(str(label))):
+    if name == "model" or (name is None and vocabulary.is_bystander(str(label))):
         return cells
     try:
         values = numbers.column(cells).tolist()

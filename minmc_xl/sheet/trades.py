@@ -7,16 +7,16 @@ import numpy as np
 
 from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
-from minmc_xl.grids import is_blank
 from minmc_xl.pricing import Result
 from minmc_xl.pricing.evaluation import What
 from minmc_xl.pricing.ladder import revalue
 from minmc_xl.pricing.solve import find
-from minmc_xl.sheet import layout
-from minmc_xl.sheet.cells import Answer, Cell, CellError, Grid, clip
-from minmc_xl.sheet.frame import Frame
 from minmc_xl.sheet.portfolio import Part, Portfolio
 from minmc_xl.surrogate.card import Input
+from minmc_xl.tables import layout
+from minmc_xl.tables.broadcast import Frame
+from minmc_xl.tables.cells import Answer, Cell, CellError, Grid, clip
+from minmc_xl.tables.grids import is_blank
 
 QUANTITY = Input("quantity", "How many are held; negative for a short position", default=1.0)
 TARGET = Input("target_price", "The price to reach", "money")

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import minmc_xl
-from minmc_xl.sheet.table import BY_NAME
+from minmc_xl.sheet.functions import BY_NAME
 from minmc_xl.surrogate.store import bundled_files
 from tests.benchmarks.books import desk_book, table
 from tests.benchmarks.sheet import seconds, through_the_wire

@@ -14,8 +14,8 @@ import numpy as np
 
 import minmc_xl
 from minmc_xl.hosts import wire
-from minmc_xl.sheet.cells import CellError
-from minmc_xl.sheet.table import BY_NAME
+from minmc_xl.sheet.functions import BY_NAME
+from minmc_xl.tables.cells import CellError
 from tests.benchmarks.books import desk_book, table
 
 HESTON = {"kappa": 2.0, "theta": 0.045, "sigma": 0.6, "rho": -0.7, "v0": 0.035}

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from minmc_xl.cli import main
-from minmc_xl.grids import read_grids
+from minmc_xl.tables.grids import read_grids
 from tests.quotes.market import POINTS, chain
 
 DATED = ["--valuation-date", "2024-03-14"]

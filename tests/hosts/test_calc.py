@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 import minmc_xl
 from minmc_xl.hosts.libreoffice.extension.notation import calls_in
+from minmc_xl.sheet.functions import FUNCTIONS
 from minmc_xl.sheet.macros import template_page
-from minmc_xl.sheet.table import FUNCTIONS
 from tests.hosts.calc import enter, put, running_calc, shown, used_range
 from tests.hosts.processes import cpu_seconds, processes_with, wait_until
 from tests.hosts.trades import PARAMETERS, column, price, quotes

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from minmc_xl.hosts import wire
-from minmc_xl.sheet.cells import CellError
-from minmc_xl.sheet.table import BY_NAME, FUNCTIONS
+from minmc_xl.sheet.functions import BY_NAME, FUNCTIONS
+from minmc_xl.tables.cells import CellError
 from tests.hosts.trades import HESTON, PARAMETERS, column, price, quotes
 
 # As Excel's documentation numbers them: 0x800A0000 plus the argument of CVErr, as a signed long.

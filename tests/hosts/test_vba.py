@@ -11,7 +11,7 @@ from minmc_xl.hosts import wire
 from minmc_xl.hosts.excel.build import build
 from minmc_xl.hosts.excel.target import choose_target
 from minmc_xl.hosts.templates import vba_text
-from minmc_xl.sheet.table import FUNCTIONS
+from minmc_xl.sheet.functions import FUNCTIONS
 from tests.hosts.excel import NA, NUM, VALUE, Excel, members, to_vba
 from tests.hosts.links import LinkError
 from tests.hosts.trades import HESTON, column, price, quotes

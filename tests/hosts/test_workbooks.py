@@ -5,8 +5,8 @@ from datetime import date
 import pytest
 from python_calamine import CalamineWorkbook
 
-from minmc_xl.dates import serial
 from minmc_xl.examples import EXAMPLES, write_example
+from minmc_xl.tables.dates import serial
 from tests.hosts.calc import shown, used_range
 from tests.hosts.wine import CHECKOUT
 

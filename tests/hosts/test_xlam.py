@@ -11,7 +11,7 @@ from pyvbaanalysis import analyze_office_file
 from minmc_xl.cli import main
 from minmc_xl.hosts.excel.build import build, inspect
 from minmc_xl.hosts.excel.target import DESK_PYTHON, choose_target
-from minmc_xl.sheet.table import BY_NAME
+from minmc_xl.sheet.functions import BY_NAME
 
 
 @pytest.fixture(scope="module")

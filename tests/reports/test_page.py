@@ -1,8 +1,8 @@
 import math
 
-from minmc_xl.grids import read_grids
 from minmc_xl.reports import Facts, Notes, Section, Table, Verdict, render
 from minmc_xl.reports.workbook import workbook
+from minmc_xl.tables.grids import read_grids
 
 MARKUP = '"><script>{{ 7 * 7 }}'
 

@@ -1,8 +1,8 @@
 """Writing formulas in tests: a list is a column, a list of lists a range, and ... is omitted."""
 
 import minmc_xl
-from minmc_xl.sheet.cells import CellError
-from minmc_xl.sheet.table import BY_NAME
+from minmc_xl.sheet.functions import BY_NAME
+from minmc_xl.tables.cells import CellError
 
 HESTON = {"kappa": 2.0, "theta": 0.04, "sigma": 0.5, "rho": -0.7, "v0": 0.03}
 MARKET = {"spot": 100.0, "rate": 0.04, "dividend": 0.01}

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from minmc_xl.sheet import labels
-from minmc_xl.sheet.table import FUNCTIONS, INPUTS
+from minmc_xl.sheet.functions import FUNCTIONS, INPUTS
+from minmc_xl.tables import vocabulary
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "functions.md"
 
 _INTRODUCTION = """\
 # Function reference
 
-<!-- Generated from minmc_xl/sheet/table.py by `python -m tests.sheet.function_reference`. -->
+<!-- Generated from minmc_xl/sheet/functions.py by `python -m tests.sheet.function_reference`. -->
 
 `inputs...` stands for up to {count} arguments, by position and then by label. The
 [trader's guide](traders.md) gives the rules. No function is volatile.
@@ -34,13 +34,13 @@ def _function(function):
 
 
 def text():
-    other_names = [[f"`{name}`", others] for name, others in labels.OTHER_NAMES.items() if others]
+    other_names = [[f"`{name}`", others] for name, others in vocabulary.NAMES.items() if others]
     passed_over = [
-        ["Descriptions", labels.BYSTANDERS],
-        ["Results", f"{labels.RESULTS}, d_kappa and the like, {labels.OUR_RESULT}..."],
-        ["A calibration's results", f"{labels.FIT_RESULTS}, {labels.STANDARD_ERROR}..."],
-        ["A calibration's settings", labels.FIT_SETTINGS],
-        ["Sizes, except in a ladder with no `quantity`", labels.SIZES],
+        ["Descriptions", vocabulary.DESCRIPTIONS],
+        ["Results", f"{vocabulary.RESULTS}, d_kappa and the like, {vocabulary.OUR_RESULT}..."],
+        ["A calibration's results", f"{vocabulary.FIT_RESULTS}, {vocabulary.STANDARD_ERROR}..."],
+        ["A calibration's settings", ", ".join(vocabulary.SETTINGS)],
+        ["Sizes, except in a ladder with no `quantity`", vocabulary.SIZES],
     ]
     parts = [
         _INTRODUCTION.format(count=len(INPUTS)),

@@ -3,7 +3,7 @@
 import pytest
 
 import minmc_xl
-from minmc_xl.sheet.cells import CellError
+from minmc_xl.tables.cells import CellError
 from tests.benchmarks.sheet import mixed_book
 from tests.sheet.cells import HESTON, MARKET, NA, NUM, VALUE, P, column, formula, heston, table, why
 

@@ -6,9 +6,9 @@ import pytest
 import minmc_xl
 from minmc_xl.calibration import model_vols
 from minmc_xl.sheet import macros
-from minmc_xl.sheet.cells import CellError
 from minmc_xl.sheet.pages import Area
 from minmc_xl.surrogate.store import bundled_files
+from minmc_xl.tables.cells import CellError
 from tests.sheet.cells import HESTON, MARKET, NA, TRADE, VALUE, column, formula, grid, heston, table
 
 

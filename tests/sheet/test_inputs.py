@@ -7,9 +7,9 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import minmc_xl
-from minmc_xl.sheet import labels
-from minmc_xl.sheet.cells import CellError
 from minmc_xl.surrogate.store import bundled_files
+from minmc_xl.tables import vocabulary
+from minmc_xl.tables.cells import CellError
 from tests.sheet.cells import (
     HESTON,
     MARKET,
@@ -241,8 +241,8 @@ def test_more_positions_than_the_model_has_are_refused():
 @pytest.mark.parametrize("name", bundled_files())
 def test_every_bundled_input_is_known_without_opening_its_model(name):
     for item in minmc_xl.load(name).card.inputs:
-        assert labels.input_name(item.name) == item.name
-        assert not any(map(labels.is_word, item.choices))
+        assert vocabulary.name_of(item.name) == item.name
+        assert not any(map(vocabulary.is_word, item.choices))
 
 
 def test_an_input_given_twice_must_agree():

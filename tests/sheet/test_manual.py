@@ -1,8 +1,8 @@
 import re
 
 from minmc_xl.examples.parts import spy_quotes
-from minmc_xl.sheet.cells import CellError
-from minmc_xl.sheet.table import BY_NAME
+from minmc_xl.sheet.functions import BY_NAME
+from minmc_xl.tables.cells import CellError
 from tests.sheet import function_reference
 from tests.sheet.cells import HESTON, MARKET, formula, table
 

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from minmc_xl.sheet import labels
-from minmc_xl.sheet.cells import MAX_TEXT, CellError
-from minmc_xl.sheet.table import FUNCTIONS
+from minmc_xl.sheet.functions import FUNCTIONS
+from minmc_xl.tables import vocabulary
+from minmc_xl.tables.cells import MAX_TEXT, CellError
 from tests.sheet.cells import HESTON, MARKET, TRADE, column, grid, table
 
 seeded = settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 
-LABELS = [*labels.OTHER_NAMES, "K", "T", "σ", "id", "notes", "value", "Interest", "iv", "side"]
+LABELS = [*vocabulary.NAMES, "K", "T", "σ", "id", "notes", "value", "Interest", "iv", "side"]
 TEXTS = ["heston", "black-scholes", "call", "P", "3M", "2026-01-15", "5%", "1,234", "", " ", "=A1"]
 plausible = st.sampled_from([0.0, 0.04, 0.2, -0.7, 1.0, 2.0, 90.0, 100.0, 45_672.0, 46_037.0])
 cells = st.one_of(
@@ -122,10 +122,10 @@ def test_a_price_is_within_its_bounds_and_does_not_depend_on_its_neighbours(trad
 @settings(seeded, max_examples=300)
 @given(st.text(max_size=100) | st.text("κσ()[]%_ /-KT0v₀", max_size=8))
 def test_any_label_has_one_meaning_whatever_its_case_and_spaces(label):
-    name = labels.input_name(label)
-    assert name is None or name in labels.OTHER_NAMES
+    name = vocabulary.name_of(label)
+    assert name is None or name in vocabulary.NAMES
     if label.isascii():
-        assert labels.input_name(f" {label.swapcase()} ") == name
+        assert vocabulary.name_of(f" {label.swapcase()} ") == name
 
 
 def test_an_unforeseen_failure_is_an_error_cell_and_is_logged(monkeypatch, caplog):

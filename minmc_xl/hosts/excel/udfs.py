@@ -11,7 +11,7 @@ import xlwings
 
 from minmc_xl.hosts import wire
 from minmc_xl.hosts.service import PROCEDURES, Procedure
-from minmc_xl.sheet.table import BY_NAME
+from minmc_xl.sheet.functions import BY_NAME
 
 
 def _udf(name: str, procedure: Procedure) -> Any:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from minmc_xl.hosts import wire
 from minmc_xl.hosts.templates import SERVER_FLAGS, render, zip_parts
-from minmc_xl.sheet.table import FUNCTIONS
+from minmc_xl.sheet.functions import FUNCTIONS
 
 IDENTIFIER = "org.minmc"
 CODE_FOLDER = "pythonpath/minmc_calc"

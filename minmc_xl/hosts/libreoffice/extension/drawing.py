@@ -1,4 +1,4 @@
-"""Drawing a new sheet from the steps that minmc_xl.hosts.steps describes."""
+"""Drawing a new sheet from the steps that minmc_xl.hosts.draw_commands describes."""
 
 from __future__ import annotations
 

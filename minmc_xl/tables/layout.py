@@ -6,9 +6,9 @@ from operator import iadd, itemgetter
 from typing import NamedTuple
 
 from minmc_xl.errors import InputError
-from minmc_xl.grids import is_blank
-from minmc_xl.sheet.cells import Cell, CellError, Grid
-from minmc_xl.sheet.labels import input_name, is_bystander, is_word, key
+from minmc_xl.tables.cells import Cell, CellError, Grid
+from minmc_xl.tables.grids import is_blank
+from minmc_xl.tables.vocabulary import is_bystander, is_word, key, name_of
 
 TITLE_ROWS = 50
 """How far down a range or a file its labels are looked for."""
@@ -109,7 +109,7 @@ def _are_words(cells: Sequence[Cell]) -> bool:
 
 
 def _is_input(cell: Cell, own: frozenset[str]) -> bool:
-    return isinstance(cell, str) and input_name(cell, own) is not None
+    return isinstance(cell, str) and name_of(cell, own) is not None
 
 
 def _is_known(cell: Cell, own: frozenset[str]) -> bool:

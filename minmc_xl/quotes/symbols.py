@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeVar
 
-from minmc_xl import dates
 from minmc_xl.errors import InputError
-from minmc_xl.grids import Numbers
+from minmc_xl.tables import dates
+from minmc_xl.tables.numbers import Numbers
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from pkgutil import resolve_name
 
 from minmc_xl.errors import InputError
-from minmc_xl.sheet.cells import Answer, Cell, CellError, Grid, clip
+from minmc_xl.tables.cells import Answer, Cell, CellError, Grid, clip
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minmc_xl.errors import InputError
-from minmc_xl.grids import Numbers
-from minmc_xl.sheet.cells import Cell, CellError, Grid
-from minmc_xl.sheet.layout import Entry, is_blank_row
+from minmc_xl.tables.cells import Cell, CellError, Grid
+from minmc_xl.tables.layout import Entry, is_blank_row
+from minmc_xl.tables.numbers import Numbers
 
 MAX_TRADES = 2_000_000
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from minmc_xl.sheet import pages
-from minmc_xl.sheet.cells import Cell, Grid, rectangle
+from minmc_xl.sheet.functions import BY_NAME
 from minmc_xl.sheet.pages import Area, Block, Chart, Format, Page, Style
-from minmc_xl.sheet.table import BY_NAME
+from minmc_xl.tables.cells import Cell, Grid, rectangle
 
 DATE = "yyyy-mm-dd"
 COLOURS = (0x1F3864, 0xC55A11, 0x2E8B57, 0x7030A0, 0x2E9BD6, 0x7F7F7F)

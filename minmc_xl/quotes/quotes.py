@@ -72,6 +72,9 @@ class Quotes:
         ask_iv: ArrayLike | None = None,
         weight: ArrayLike | None = None,
         row: ArrayLike | None = None,
+        spot: float | None = None,
+        valuation_date: float | None = None,
+        underlying: str | None = None,
         notes: Sequence[str] = (),
         rejections: Sequence[Rejection] = (),
     ) -> None:
@@ -95,6 +98,7 @@ class Quotes:
         self.weight = columns.get("weight")
         self.row = columns.setdefault("row", np.arange(1.0, len(self) + 1)).astype(np.int64)
         _require("ask_iv", self.ask_iv, ~(self.ask_iv < self.bid_iv), "at least bid_iv")
+        self.spot, self.valuation_date, self.underlying = spot, valuation_date, underlying
         self.notes = tuple(notes)
         self._rejections = tuple(rejections)
 
@@ -136,8 +140,9 @@ class Quotes:
             return self
         where = (self.row[rows], self.expiry[rows], self.strike[rows])
         rejection = Rejection(kind, reason, *where, [detail[rows] for detail in details])
-        kept = {name: values[~rows] for name, values in self._columns.items()}
-        return Quotes(**kept, notes=self.notes, rejections=(*self._rejections, rejection))
+        kept: dict[str, Any] = {name: values[~rows] for name, values in self._columns.items()}
+        facts = {name: getattr(self, name) for name in ("spot", "valuation_date", "underlying")}
+        return Quotes(**kept | facts, notes=self.notes, rejections=(*self._rejections, rejection))
 
     def table(self) -> tuple[list[str], list[list[Any]]]:
         """A header and one row per quote, with None for an unknown bid or ask."""

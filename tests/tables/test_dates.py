@@ -6,7 +6,8 @@ import QuantLib as ql
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minmc_xl import InputError, dates
+from minmc_xl import InputError
+from minmc_xl.tables import dates
 
 JUNE_17 = ql.Date(17, 6, 2024).serialNumber()
 

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 import xlsxwriter
 
-from minmc_xl import InputError, grids
-from minmc_xl.grids import Numbers, read_grids
+from minmc_xl import InputError
 from minmc_xl.reports.workbook import workbook
+from minmc_xl.tables import grids
+from minmc_xl.tables.grids import read_grids
+from minmc_xl.tables.numbers import Numbers
 
 
 def read(tmp_path, content):

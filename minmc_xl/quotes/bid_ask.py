@@ -6,12 +6,12 @@ import numpy as np
 
 from minmc_xl.arrays import Flags, Floats
 from minmc_xl.errors import InputError
-from minmc_xl.grids import Numbers
 from minmc_xl.quotes import measures
 from minmc_xl.quotes.batch import Batch
-from minmc_xl.quotes.labels import Pillar
 from minmc_xl.quotes.settings import Settings
+from minmc_xl.quotes.symbols import Pillar
 from minmc_xl.quotes.table import Table
+from minmc_xl.tables.numbers import Numbers
 
 Parts = dict[str, str]
 """The table's key for each of bid, ask, mid, last and spread that it has."""

@@ -18,8 +18,8 @@ from collections.abc import Collection, Iterator
 from itertools import chain, count
 
 from minmc_xl.hosts import wire
-from minmc_xl.sheet.cells import Cell
 from minmc_xl.sheet.pages import Area, Page
+from minmc_xl.tables.cells import Cell
 
 _LONGEST_TITLE = 31
 _NOT_IN_TITLES = str.maketrans(dict.fromkeys("[]:*?/\\'", " "))

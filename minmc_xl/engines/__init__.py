@@ -1,0 +1,1 @@
+"""Ways to value trades, behind one interface: a network, formulas, grids and simulation."""
