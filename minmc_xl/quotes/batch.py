@@ -16,6 +16,7 @@ class Batch(dict[str, Floats]):
     def __init__(self, notes: list[str], **columns: Floats) -> None:
         super().__init__(columns)
         self.notes = notes
+        self.discount_is_known = True
         self.rejections: list[Rejection] = []
 
     @property

@@ -29,11 +29,12 @@ class Fields:
 
     def __init__(self, table: Table, numbers: Numbers, settings: Settings, notes: list[str]):
         self._settings = settings
-        table = one_underlying(table, settings, notes)
+        table, self.underlying = one_underlying(table, settings, notes)
         _expand_symbols(table)
         calendar = Calendar(table, numbers, settings, notes)
         self._table = table = calendar.one_date(table)
         expiry, expiry_key = calendar.expiries(table)
+        self.valuation_date = calendar.valuation_date
         self.batch = batch = Batch(notes, row=np.array(table.cells["row"], float), expiry=expiry)
         self._source = source = Source(table, numbers, batch)
         if (age := calendar.ages(table)) is not None:

@@ -34,6 +34,7 @@ def add_forwards(batch: Batch, *, in_coin: bool) -> None:
     expiry = batch["expiry"]
     if "discount" not in batch and ("rate" in batch or in_coin):
         batch["discount"] = np.exp(-batch.get("rate", 0.0) * expiry)
+        batch.discount_is_known = "rate" in batch
     if "forward" not in batch and {"spot", "rate", "dividend"} <= batch.keys():
         batch["forward"] = _carried(batch)
     pairs = [] if {"forward", "discount"} <= batch.keys() else _parity_pairs(batch)
@@ -61,6 +62,21 @@ def add_forwards(batch: Batch, *, in_coin: bool) -> None:
         "no forward",
         "its expiry has no call and put at one strike to imply a forward from; set spot",
     )
+
+
+def trusted_spot(batch: Batch) -> float | None:
+    """The spot, unless it varies by expiry, or no plausible carry leads to the first forward."""
+    if "spot" not in batch or not (batch["spot"] > 0).any():
+        return None
+    spots = batch["spot"][batch["spot"] > 0]
+    spot = _median(spots)
+    if np.ptp(spots) > 0.01 * spot:
+        return None
+    first = batch["expiry"].argmin()
+    distance = abs(np.log(batch["forward"][first] / spot))
+    is_carried = {"rate", "dividend"} <= batch.keys() and _carried(batch)[first]
+    is_near = distance < 0.05 + 0.25 * batch["expiry"][first]
+    return spot if is_near or is_carried == batch["forward"][first] else None
 
 
 def _carried(batch: Batch) -> Floats:
@@ -123,6 +139,7 @@ def _parity_rates(batch: Batch, pairs: list[_Pairs]) -> Floats:
     if not sloped:
         if "forward" in batch and (batch["price"] == batch["mid"]).any():
             batch.notes.append("rate was not given, so the prices were taken as undiscounted.")
+        batch.discount_is_known = False
         return np.zeros(batch.size)
     expiries = np.array([item.expiry for item in sloped])
     discounts, errors = np.array([_slope(item) for item in sloped]).T

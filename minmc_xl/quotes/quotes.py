@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from minmc_xl.arrays import Flags, Floats
 from minmc_xl.errors import InputError
+from minmc_xl.tables import dates
+from minmc_xl.tables.numbers import Numbers
 
 MAX_QUOTES = 1_000_000
 MAX_VOL = 10.0
@@ -58,6 +60,10 @@ class Quotes:
 
     `expiry` is in years and vols are decimals. `bid_iv` and `ask_iv` are NaN where unknown. `row`
     is each quote's line in its source, and `notes` says what was inferred in reading it.
+
+    `spot`, `underlying` and `valuation_date` are None where unknown; the date is kept as the serial
+    number that expiries count from. Unless `discount_is_known`, no discount factor was given or
+    implied, and `discount` holds ones.
     """
 
     def __init__(
@@ -66,39 +72,44 @@ class Quotes:
         expiry: ArrayLike,
         strike: ArrayLike,
         forward: ArrayLike,
-        discount: ArrayLike = 1.0,
+        discount: ArrayLike | None = None,
         iv: ArrayLike,
         bid_iv: ArrayLike | None = None,
         ask_iv: ArrayLike | None = None,
         weight: ArrayLike | None = None,
         row: ArrayLike | None = None,
         spot: float | None = None,
-        valuation_date: float | None = None,
+        valuation_date: object = None,
         underlying: str | None = None,
         notes: Sequence[str] = (),
         rejections: Sequence[Rejection] = (),
     ) -> None:
-        given = {"expiry": expiry, "strike": strike, "forward": forward, "discount": discount}
-        given |= {"iv": iv}
-        optional = {"bid_iv": bid_iv, "ask_iv": ask_iv, "weight": weight, "row": row}
+        given = {"expiry": expiry, "strike": strike, "forward": forward, "iv": iv}
+        optional = {"discount": discount, "bid_iv": bid_iv, "ask_iv": ask_iv}
+        optional |= {"weight": weight, "row": row}
         self._columns = columns = _broadcast(
             given | {name: value for name, value in optional.items() if value is not None}
         )
         for name, (high, meaning) in _RANGES.items():
-            values = columns[name]
+            values = columns.get(name, np.ones(1))
             _require(name, values, (values > 0) & (values <= high), f"{meaning}, above 0", high)
         unknown = np.broadcast_to(np.nan, len(columns["iv"]))
         self.expiry = columns["expiry"]
         self.strike = columns["strike"]
         self.forward = columns["forward"]
-        self.discount = columns["discount"]
+        self.discount = columns.get("discount", np.broadcast_to(1.0, len(self.expiry)))
+        self.discount_is_known = discount is not None
         self.iv = columns["iv"]
         self.bid_iv = columns.get("bid_iv", unknown)
         self.ask_iv = columns.get("ask_iv", unknown)
         self.weight = columns.get("weight")
         self.row = columns.setdefault("row", np.arange(1.0, len(self) + 1)).astype(np.int64)
         _require("ask_iv", self.ask_iv, ~(self.ask_iv < self.bid_iv), "at least bid_iv")
-        self.spot, self.valuation_date, self.underlying = spot, valuation_date, underlying
+        self.spot = None if spot is None else _spot(spot)
+        self.valuation_date = None if valuation_date is None else _date(valuation_date)
+        if not (underlying is None or (isinstance(underlying, str) and underlying.strip())):
+            raise InputError(f"underlying is {str(underlying)[:60]!r}; it must be a name")
+        self.underlying = underlying and underlying.strip()
         self.notes = tuple(notes)
         self._rejections = tuple(rejections)
 
@@ -151,6 +162,19 @@ class Quotes:
         names += ["weight"] * (self.weight is not None)
         rows = zip(*(getattr(self, name).tolist() for name in names), strict=True)
         return names, [[None if math.isnan(value) else value for value in row] for row in rows]
+
+
+def _spot(value: object) -> float:
+    if not (spot := Numbers([[value]]).cell(value)) > 0:
+        raise InputError(f"spot is {str(value)[:60]!r}; it must be one positive number")
+    return spot
+
+
+def _date(value: object) -> float:
+    try:
+        return dates.serial(value)
+    except InputError as error:
+        raise InputError(f"valuation_date: {error}") from None
 
 
 def _broadcast(given: Mapping[str, ArrayLike]) -> dict[str, Floats]:

@@ -54,7 +54,17 @@ def _read(grids: Mapping[str, Rows], settings: Settings) -> Quotes:
     batch.sort()
     names = ("expiry", "strike", "forward", "discount", "iv", "bid_iv", "ask_iv", "row")
     columns: dict[str, Any] = {name: batch.get(name, np.empty(0)) for name in names}
-    return Quotes(**columns, weight=batch.get("weight"), notes=notes, rejections=batch.rejections)
+    if not batch.discount_is_known:
+        del columns["discount"]
+    return Quotes(
+        **columns,
+        weight=batch.get("weight"),
+        spot=forwards.trusted_spot(batch),
+        valuation_date=fields.valuation_date,
+        underlying=fields.underlying or None,
+        notes=notes,
+        rejections=batch.rejections,
+    )
 
 
 def _is_marked(fields: Fields) -> bool:

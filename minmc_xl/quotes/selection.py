@@ -21,8 +21,8 @@ _PER_YEAR = {"days": dates.DAYS_A_YEAR, "weeks": dates.DAYS_A_YEAR / 7, "months"
 _FRIDAY = 4
 
 
-def one_underlying(table: Table, settings: Settings, notes: list[str]) -> Table:
-    """The rows of the only underlying, or of the one that the settings name."""
+def one_underlying(table: Table, settings: Settings, notes: list[str]) -> tuple[Table, str | None]:
+    """The rows of the only underlying, or of the one that the settings name; and its name."""
     if "symbol" in table.cells:
         cells = table.cells["symbol"]
         names = symbols.roots(cells)
@@ -36,20 +36,20 @@ def one_underlying(table: Table, settings: Settings, notes: list[str]) -> Table:
         real = {name for name, strike in zip(names, strikes, strict=True) if not is_blank(strike)}
         real -= {"", _name(table.headings["underlying"].text), "TOTAL"}
     else:
-        return table
+        return table, settings.underlying
     wanted = settings.underlying
     if wanted is None and len(real) > 1:
         raise InputError(
             f"the quotes are on several underlyings ({_some(real)}); set underlying to pick one"
         )
     if wanted is None:
-        return table
+        return table, next(iter(real), None)
     others = {name for name in real if squashed(name) != squashed(wanted)}
     if others == real:
         raise InputError(f"underlying is {wanted[:60]!r}; it must be one of {_some(real)}")
     if others:
         notes.append(f"Only {wanted} was read; the file also has {_some(others)}.")
-    return table.take([name not in others for name in names])
+    return table.take([name not in others for name in names]), min(real - others)
 
 
 def _name(cell: Any) -> str:
@@ -76,8 +76,10 @@ class Calendar:
         written = {cell for key in keys for cell in set(table.cells[key])}
         self._order = settings.date_order or dates.date_order(written)
         self._given = None
+        self.valuation_date: float | None = None
         if settings.valuation_date is not None:
             self._given = float(self._serials([settings.valuation_date], settings.date_order)[0])
+            self.valuation_date = math.floor(self._given)
 
     def one_date(self, table: Table) -> Table:
         """The rows of the only valuation date, or of the one that the settings name."""
@@ -124,6 +126,9 @@ class Calendar:
             dated = np.isnan(years) & ~np.isnan(days)
             if dated.any():
                 years[dated] = self._years_until(days, table, key)[dated]
+        if self.valuation_date is None and "valuation_date" in table.cells:
+            latest = np.fmax.reduce(self._serials(table.cells["valuation_date"], self._order))
+            self.valuation_date = math.floor(latest) if latest > 0 else None
         return years, key
 
     def ages(self, table: Table) -> Floats | None:
@@ -137,6 +142,7 @@ class Calendar:
         today = self._today(table)
         timed = (expiry % 1 > 0) & (today % 1 > 0)
         days = np.where(timed, expiry - today, np.floor(expiry) - np.floor(today))
+        self.valuation_date = float((today if timed.any() else np.floor(today)).max())
         if timed.any():
             given = self._settings.valuation_date
             stamps = [given] if (self._given or 0) % 1 else table.cells["valuation_date"]

@@ -165,3 +165,24 @@ def test_times_count_across_zones():
     rows = [["timestamp", "expiry", "strike", "forward", "iv"]]
     rows += [["2026-01-02T11:00-05:00", "2026-07-03T04:00-04:00", 100, 100, 0.2]]
     assert from_cells(rows).expiry == pytest.approx([(181 + 16 / 24) / 365])
+
+
+def test_quotes_carry_the_facts_of_their_market():
+    header, *rows = chain()
+    quotes = read([[*header, "ticker", "spot"], *([*row, "spx", SPOT] for row in rows)])
+    assert (quotes.underlying, quotes.spot, quotes.valuation_date) == ("SPX", SPOT, 45365)
+    assert quotes.discount_is_known
+
+    bare = from_cells([["T", "K", "F", "iv"], [1, 100, 100, 0.2]])
+    assert (bare.underlying, bare.spot, bare.valuation_date) == (None, None, None)
+    assert not bare.discount_is_known
+    assert bare.discount.tolist() == [1.0]
+
+
+def test_the_facts_are_checked():
+    good = {"expiry": 1.0, "strike": [90, 110], "forward": 100, "iv": 0.2}
+    for day in (TODAY, "2024-03-14", 45365):
+        assert Quotes(**good, valuation_date=day).valuation_date == 45365
+    for name, value in [("spot", -1), ("spot", [1, 2]), ("valuation_date", 3), ("underlying", 7)]:
+        with pytest.raises(InputError, match=name):
+            Quotes(**good, **{name: value})
