@@ -9,18 +9,15 @@ from minmc_xl.arrays import Columns, Flags, Floats
 from minmc_xl.calibration.parameters import Space
 from minmc_xl.pricing import Book, Model
 from minmc_xl.quotes import Quotes
-from minmc_xl.reference.base import take
 from minmc_xl.reference.implied import implied_vol
 
 BUMP = 1e-4
-_FAINT_PRICE = 1e-7
-"""Of the forward. Below it, the quick engine's error would show in a vol."""
 _SMALLEST_PRICE = 2e-15
 """Of the forward. The reference cannot tell a smaller time value from zero."""
 
 
 def has_exact_prices(model: Model) -> bool:
-    return model.reference is not None and model.reference.quick is not None
+    return model.reference is not None and model.reference.estimate is None
 
 
 def contracts(model: Model, quotes: Quotes, parameters: dict[str, float]) -> Book:
@@ -98,8 +95,5 @@ class ModelSurface:
 
     def _prices(self, columns: Columns) -> Floats:
         assert self._model.reference
-        assert self._model.reference.quick
-        prices = self._model.reference.quick(columns)
-        if (faint := ~(prices > _FAINT_PRICE)).any():
-            prices[faint] = self._model.reference.exact(take(columns, faint))
+        prices = self._model.reference.exact(columns)
         return np.where(prices <= 0, _SMALLEST_PRICE, prices)

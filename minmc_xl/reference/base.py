@@ -31,8 +31,6 @@ class Reference:
     """The price where a formula or the contract's definition gives it; NaN elsewhere."""
     check: Callable[[Columns], tuple[Floats, Floats]]
     """The price and its own error, in money. May take a second a row; NaN where it cannot."""
-    quick: Pricer | None = None
-    """The same as `exact`, where that has no gaps."""
     estimate: Callable[..., Estimate] | None = None
     """Where `exact` has gaps: takes columns, and `effort`, a multiple of the work of `check`."""
     simulated: bool = False

@@ -191,7 +191,7 @@ def _reference(description: str, fast: TimeValue, by_quantlib: TimeValue) -> Ref
     def check(columns: Columns) -> tuple[Floats, Floats]:
         return _price(by_quantlib, columns), _ACCURACY * forward(columns) * discount(columns)
 
-    return Reference(description, partial(_price, fast), check, partial(_price, fast))
+    return Reference(description, partial(_price, fast), check)
 
 
 BLACK_SCHOLES = _reference("QuantLib's Black formula", _black, _black)
