@@ -6,9 +6,9 @@ A date is held as a spreadsheet holds it: as a serial number of days, with the t
 import math
 import re
 from collections.abc import Callable, Iterable
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from numbers import Real
 
 import numpy as np
@@ -16,11 +16,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
+from minmc_xl.tables.grids import is_blank
 
 DAYS_A_YEAR = 365.0
 FIRST_SERIAL = 10_000.0
 """A number above this is a date (May 1927 onwards); no contract runs for that many years."""
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+MAX_TIMES = 20_000_000
 
 _EPOCH = datetime(1899, 12, 30)
 _UNIX_EPOCH = 25_569.0
@@ -32,6 +34,13 @@ _TENOR = re.compile(f"(?:{_TENOR_PART})+", re.ASCII)
 _NAMED_TENORS = {"on": "1d", "o/n": "1d", "overnight": "1d", "sw": "1w", "s/w": "1w"}
 _TENOR_UNITS = {"d": (1, DAYS_A_YEAR), "w": (7, DAYS_A_YEAR), "m": (1, 12), "y": (1, 1)}
 _ALL_DIGITS = re.compile(r"(\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])(.*)", re.ASCII)
+_CLOCK = re.compile(r"\d:\d|\dT\d|[ap]m\b", re.IGNORECASE)
+_ZONES = {
+    "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9,
+    "EST": -5, "EDT": -4, "CDT": -5, "PST": -8, "PDT": -7, "AEST": 10, "AEDT": 11,
+}  # fmt: skip
+"""Hours ahead of UTC. CST and IST each name several zones, so they count as none."""
+_REGIONS = {"ET": "America/New_York", "CT": "America/Chicago", "PT": "America/Los_Angeles"}
 
 
 class AmbiguousDate(InputError):
@@ -58,7 +67,7 @@ def serial(value: object, order: str | None = None) -> float:
     """The serial number of a date given as an object, as text, or as a number.
 
     A number may be a serial, yyyymmdd, or Unix time in seconds or milliseconds. `order` settles
-    a date written in digits alone. A time zone is dropped: the time is read as the clock showed.
+    a date written in digits alone. The time is the clock's in its own zone: see `utc_offset`.
     """
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]").item()
@@ -77,15 +86,9 @@ def serial(value: object, order: str | None = None) -> float:
 
 
 def utc_offset(value: object) -> float:
-    """The days by which a time's zone is ahead of UTC; NaN unless it is given as an offset."""
-    try:
-        moment = (
-            value if isinstance(value, datetime) else datetime.fromisoformat(str(value).strip())
-        )
-    except ValueError:
-        return math.nan
-    offset = moment.utcoffset()
-    return math.nan if offset is None else offset / timedelta(days=1)
+    """The days by which a time's zone is ahead of UTC; NaN if it has none. Unix time is in UTC."""
+    number = _number(value)
+    return _stated_offset(value) if number is None else 0.0 if number > 1e8 else math.nan
 
 
 def to_date(day: float) -> date:
@@ -106,17 +109,28 @@ def years(values: ArrayLike, valuation_date: ArrayLike | None) -> tuple[Floats, 
     """Flat years for the broadcast of both arguments, and why each unreadable value is NaN.
 
     Values are years, tenors, or dates. Without a valuation date a number passes unchanged, and
-    a blank is NaN with no reason.
+    a blank is NaN with no reason. Times with zones count the time that elapses. A plain date
+    is no instant, so between it and a time with a zone count whole days, on that zone's calendar.
     """
     given = _as_array(values)
     today = _as_array(math.nan if valuation_date is None else valuation_date)
     shape = np.broadcast_shapes(given.shape, today.shape)
-    result, reasons = _convert(given, shape, _years_or_serial)
+    if (size := math.prod(shape)) > MAX_TIMES:
+        raise InputError(f"the inputs make {size:,} rows; the limit is {MAX_TIMES:,}")
+    if given.dtype.kind in "fiu" and not (given > FIRST_SERIAL).any():
+        return np.broadcast_to(given, shape).astype(np.float64).ravel(), {}
+    ends = _Distinct(given, shape)
+    reasons: dict[int, str] = {}
+    if given.dtype.kind in "fiu" and not (given > _LAST_SERIAL).any():
+        result = np.broadcast_to(given, shape).astype(np.float64).ravel()
+    else:
+        result, reasons = ends.read(_years_or_serial)
     dated = result > FIRST_SERIAL
     if not dated.any():
         return result, reasons
 
-    start, start_reasons = _convert(today, shape, serial)
+    starts = _Distinct(today, shape)
+    start, start_reasons = starts.read(serial)
     undated = np.flatnonzero(dated & np.isnan(start))
     originals = np.broadcast_to(given, shape).flat
     for row in undated.tolist():
@@ -127,7 +141,16 @@ def years(values: ArrayLike, valuation_date: ArrayLike | None) -> tuple[Floats, 
         else:
             dated[row] = False
             result[row] = _number(originals[row])
-    result[dated] = (result[dated] - start[dated]) / DAYS_A_YEAR
+    days = result - start
+    if ends.have_a_zone() or starts.have_a_zone():
+        zoned_days = _days_across_zones(starts, start, ends, result)
+        for row in np.flatnonzero(dated & np.isnan(zoned_days) & ~np.isnan(days)).tolist():
+            reasons[row] = (
+                f"only one of {_shown(originals[row])} and valuation_date has a time zone; "
+                "give both one, such as -05:00, or neither"
+            )
+        days = zoned_days
+    result[dated] = days[dated] / DAYS_A_YEAR
     return result, reasons
 
 
@@ -137,37 +160,71 @@ def _as_array(values: object) -> NDArray:
     return np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
 
 
-def _convert(
-    values: NDArray, shape: tuple[int, ...], read: Callable[[object], float]
-) -> tuple[Floats, dict[int, str]]:
-    """Apply `read` once to each distinct value, and spread the results over `shape`, flat."""
-    if values.dtype.kind in "fiu" and read is not serial and not (values > _LAST_SERIAL).any():
-        return np.broadcast_to(values, shape).astype(np.float64).ravel(), {}
-    if values.dtype.kind == "O":
+class _Distinct:
+    """An array's distinct values, so that each is read once and the results spread over `shape`."""
+
+    def __init__(self, array: NDArray, shape: tuple[int, ...]) -> None:
+        self._array, self._shape = array, shape
+
+    @cached_property
+    def _coded(self) -> tuple[list[object], NDArray[np.intp]]:
+        if self._array.dtype.kind != "O":
+            unique, codes = np.unique(self._array, return_inverse=True)
+            return list(unique), codes
         seen: dict[object, int] = {}
+        # True would pass for the 1 that it equals, and a time for the same instant in another zone.
+        items = (
+            str(item) if type(item) is bool or getattr(item, "tzinfo", None) else item
+            for item in self._array.flat
+        )
         try:
-            # True and False would otherwise pass for the 1 and 0 that they equal.
-            items = (str(item) if type(item) is bool else item for item in values.flat)
             codes = np.array([seen.setdefault(item, len(seen)) for item in items], np.intp)
         except TypeError:
             raise InputError("a date or a time in years must be a number, text or a date") from None
-        distinct = list(seen)
-    else:
-        unique, codes = np.unique(values, return_inverse=True)
-        distinct = list(unique)
+        return list(seen), codes
 
-    numbers = np.full(len(distinct), np.nan)
-    refusals: dict[int, str] = {}
-    for code, value in enumerate(distinct):
-        if value is None or value != value or (isinstance(value, str) and not value.strip()):
-            continue
+    def read(self, read: Callable[[object], float]) -> tuple[Floats, dict[int, str]]:
+        """Flat numbers, NaN for a blank, and the reason for each value that `read` refuses."""
+        distinct, codes = self._coded
+        numbers = np.full(len(distinct), np.nan)
+        refusals: dict[int, str] = {}
+        for code, value in enumerate(distinct):
+            if is_blank(value) or value != value:
+                continue
+            try:
+                numbers[code] = read(value)
+            except InputError as error:
+                refusals[code] = str(error)
+        codes = np.broadcast_to(codes.reshape(self._array.shape), self._shape).ravel()
+        refused = np.flatnonzero(np.isin(codes, list(refusals))).tolist() if refusals else []
+        return numbers[codes], {row: refusals[codes[row]] for row in refused}
+
+    def have_a_zone(self) -> bool:
+        values = self._coded[0] if self._array.dtype.kind == "O" else ()
+        return not all(math.isnan(_stated_offset(value)) for value in values)
+
+
+def _days_across_zones(starts: _Distinct, start: Floats, ends: _Distinct, end: Floats) -> Floats:
+    """Days between clock times, some of which state a zone. NaN where one time of day lacks it."""
+    stated = ~np.isnan(starts.read(_stated_offset)[0]) | ~np.isnan(ends.read(_stated_offset)[0])
+    start_offset, end_offset = starts.read(utc_offset)[0], ends.read(utc_offset)[0]
+    has_plain_date = (np.isnan(start_offset) & (start % 1 == 0)) | (
+        np.isnan(end_offset) & (end % 1 == 0)
+    )
+    elapsed = (end - start) - (end_offset - start_offset)
+    zoned = np.where(has_plain_date, np.floor(end) - np.floor(start), elapsed)
+    return np.where(stated, zoned, end - start)
+
+
+def _stated_offset(value: object) -> float:
+    if isinstance(value, str) and len(value) <= _LONGEST_TEXT and _CLOCK.search(value):
+        text = " ".join(value.split())
         try:
-            numbers[code] = read(value)
-        except InputError as error:
-            refusals[code] = str(error)
-    codes = np.broadcast_to(codes.reshape(values.shape), shape).ravel()
-    refused = np.flatnonzero(np.isin(codes, list(refusals))).tolist() if refusals else []
-    return numbers[codes], {row: refusals[codes[row]] for row in refused}
+            value = _parse(next(iter(_readings(text).values()), text))
+        except InputError:
+            return math.nan
+    offset = value.utcoffset() if isinstance(value, datetime) and not is_blank(value) else None
+    return math.nan if offset is None else offset / timedelta(days=1)
 
 
 def _years_or_serial(value: object) -> float:
@@ -244,16 +301,19 @@ def _text_serial(text: str, order: str | None) -> float:
     return serial(_parse(text))
 
 
+@lru_cache(maxsize=4096)
 def _parse(text: str) -> datetime:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
         from dateutil.parser import parse
 
+    # dateutil reads UTC+2 as POSIX does: two hours behind.
+    plain = re.sub(r"(?:UTC|GMT) ?(?=[-+]\d)", "", text)
     # Whatever the text leaves out comes from the default, so two defaults expose a gap.
     try:
         first, second = (
-            parse(text, default=default, ignoretz=True)
+            parse(plain, default=default, tzinfos=_zone)
             for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
         )
     except (ValueError, ArithmeticError):
@@ -261,6 +321,16 @@ def _parse(text: str) -> datetime:
     if first != second:
         raise _not_a_date(text)
     return first
+
+
+def _zone(name: str | None, seconds: int | None) -> tzinfo | None:
+    from dateutil import tz
+
+    if seconds is None and name in _ZONES:
+        seconds = 3600 * _ZONES[name]
+    if seconds is not None:
+        return tz.tzoffset(name, seconds) if abs(seconds) < 86_400 else None
+    return tz.gettz(_REGIONS[name]) if name in _REGIONS else None
 
 
 def _not_a_date(value: object) -> InputError:

@@ -3,16 +3,18 @@
 import csv
 import io
 import re
+import statistics
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from xml.parsers.expat import ExpatError
 
 from minmc_xl.errors import InputError
+from minmc_xl.tables.extents import extents
 
 Rows = Sequence[Sequence[Any]]
 
@@ -20,15 +22,45 @@ MAX_FILE_BYTES = 256 * 2**20
 MAX_UNPACKED_BYTES = 1024 * 2**20
 MAX_ROWS = 2_000_000
 MAX_CELLS = 40_000_000
+MAX_BLANK_CELLS = 4_000_000
+"""In a workbook's sheets, beyond `_BLANKS_TO_A_CELL` for each filled cell."""
+
+_BLANKS_TO_A_CELL = 20
+_CELLS_TO_A_ROW = 8  # what an empty row costs to read
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ExpatError)
 _SEPARATORS = "\t;|,"  # a comma loses a tie: it may be the decimal mark
-_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
+_NUMERIC = re.compile(r'[\s"(+\-$€£]*\d[\d.,:/\-]*[\s")%]*')
+_MISSING = frozenset({"NoneType", "NAType", "NaTType"})  # None, and pandas' NA and NaT
+# A table has too few words to tell other code pages from Windows' Western one.
+_ENCODINGS = [
+    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
+    *("cp1252", "gb2312"),
+]
 
 
-def read_grids(path: str | PathLike[str]) -> dict[str, list[list[Any]]]:
-    """Each visible sheet of a workbook, or a text file's one table, as equally long rows.
+class Grids(dict[str, list[list[Any]]]):
+    """A file's tables, by the names of their sheets."""
 
+    def __init__(
+        self,
+        grids: Mapping[str, list[list[Any]]],
+        *,
+        separator: str | None = None,
+        hidden: frozenset[str] = frozenset(),
+    ) -> None:
+        super().__init__(grids)
+        self.separator = separator
+        """What stands between a text file's cells, for `Numbers`. None for a workbook."""
+        self.hidden = hidden
+        """The names of a workbook's hidden sheets, whether or not they were read."""
+
+
+def read_grids(path: str | PathLike[str], *, hidden: bool = False) -> Grids:
+    """A workbook's sheets, or a text file's one table, as equally long rows.
+
+    Hidden sheets are left out unless `hidden`.
     Row i is line i + 1 of the sheet. A blank cell is "" and an error is its text, such as "#N/A".
     A text file's cells are all text, untrimmed; `Numbers` reads them.
     """
@@ -39,9 +71,9 @@ def read_grids(path: str | PathLike[str]) -> dict[str, list[list[Any]]]:
             content = file.read(size or MAX_FILE_BYTES + 1)  # a pipe has no size
         _require_at_most(len(content), MAX_FILE_BYTES, "bytes")
         if content.startswith((_ZIP, _OLD_EXCEL)):
-            grids = _read_workbook(content)
+            grids = _read_workbook(content, hidden)
         else:
-            grids = {path.stem: _read_text(content)}
+            grids = _read_text(path.stem, content)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except InputError as error:
@@ -53,7 +85,9 @@ def read_grids(path: str | PathLike[str]) -> dict[str, list[list[Any]]]:
 
 def is_blank(cell: object) -> bool:
     """Whether a cell shows nothing."""
-    return cell is None or (isinstance(cell, str) and not cell.strip())
+    if isinstance(cell, str):
+        return not cell.strip()
+    return type(cell) is not float and type(cell).__name__ in _MISSING
 
 
 def rectangle(rows: Rows) -> list[Any]:
@@ -73,20 +107,52 @@ def _require_size(rows: int, cells: int) -> None:
     _require_at_most(cells, MAX_CELLS, "cells")
 
 
-def _read_text(content: bytes) -> list[list[str]]:
+def _read_text(name: str, content: bytes) -> Grids:
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(content).best()
+    decoded = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
     if decoded is None:
-        raise InputError("it is neither text nor a workbook")
+        raise InputError("it is neither text nor a workbook; save it as CSV UTF-8")
     text = str(decoded)
     separator = _separator(text[:100_000])
     _require_size(max(text.count("\n"), text.count("\r")), text.count(separator))
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    return Grids({name: rectangle(_records(text, separator))}, separator=separator)
+
+
+def _records(text: str, separator: str) -> list[list[str]]:
+    """The rows of a CSV file. A quoted cell may hold line breaks, but not other rows."""
+    lines = [*io.StringIO(text, newline=""), "\n"]  # only an open quote swallows the last of these
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, spanning, start = [], [], 0
     try:
-        return rectangle(list(reader))
+        for row in reader:
+            rows.append(row)
+            if reader.line_num > start + 1:
+                spanning.append((start, reader.line_num, len(row)))
+            start = reader.line_num
     except csv.Error as error:
-        raise InputError(f"line {reader.line_num} is damaged ({error})") from None
+        if reader.line_num == start + 1:
+            raise InputError(f"line {reader.line_num} is damaged ({error})") from None
+        raise _open_quote(start) from None
+    if spanning:
+        usual = statistics.mode([len(row) for row in rows if len(row) > 1] or [1])
+        for first, end, width in spanning:
+            whole = sum(_is_row(line, separator, min(width, usual)) for line in lines[first:end])
+            if whole > 1 or end == len(lines):
+                raise _open_quote(first)
+    return rows[:-1]
+
+
+def _is_row(line: str, separator: str, width: int) -> bool:
+    """Whether a line has a row's cells, a number among them, as a line of prose seldom has."""
+    cells = line.split(separator)
+    return len(cells) >= width and any(map(_NUMERIC.fullmatch, cells))
+
+
+def _open_quote(index: int) -> InputError:
+    return InputError(
+        f'line {index + 1} opens a quote (") and does not close it; close or delete it'
+    )
 
 
 def _separator(sample: str) -> str:
@@ -100,46 +166,47 @@ def _separator(sample: str) -> str:
     return max(_SEPARATORS, key=agreement)
 
 
-def _read_workbook(content: bytes) -> dict[str, list[list[Any]]]:
+def _read_workbook(content: bytes, hidden: bool) -> Grids:
     import python_calamine as calamine
 
     try:
         if content.startswith(_ZIP):
             _require_unpacked_size(content)
         workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-        return {
-            sheet.name: [
-                [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]
-                for row in workbook.get_sheet_by_name(
-                    sheet.name, load_merged_cells=False
-                ).to_python(skip_empty_area=False, preserve_errors=True)
-            ]
+        is_shown = {
+            sheet.name: sheet.visible == calamine.SheetVisibleEnum.Visible
             for sheet in workbook.sheets_metadata
             if sheet.typ == calamine.SheetTypeEnum.WorkSheet
-            and sheet.visible == calamine.SheetVisibleEnum.Visible
         }
+        grids = {
+            name: [
+                [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]
+                for row in workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False, preserve_errors=True
+                )
+            ]
+            for name, shown in is_shown.items()
+            if shown or hidden
+        }
+        return Grids(grids, hidden=frozenset(name for name in is_shown if not is_shown[name]))
     except calamine.PasswordError:
         raise InputError("it is protected by a password") from None
-    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+    except (calamine.CalamineError, *_DAMAGE):
         raise InputError("it is not a workbook, or it is damaged") from None
 
 
 def _require_unpacked_size(content: bytes) -> None:
     """A sheet is read into a full rectangle, so one far cell can cost as much as a full sheet."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        parts = archive.infolist()
-        _require_at_most(sum(p.file_size for p in parts), MAX_UNPACKED_BYTES, "bytes unpacked")
-        cells = 0
-        for part in parts:
-            if "worksheets/" in part.filename:
-                columns, height = set(), 0
-                for match in _FILLED_CELL.finditer(archive.read(part)):
-                    columns.add(match[1])
-                    height = max(height, int(match[2][:12]))
-                width = max(map(_column_number, columns), default=0)
-                cells += height * width
-                _require_size(height, cells)
-
-
-def _column_number(letters: bytes) -> int:
-    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
+        unpacked = sum(part.file_size for part in archive.infolist())
+        _require_at_most(unpacked, MAX_UNPACKED_BYTES, "bytes unpacked")
+        sheets = extents(archive)
+    cost = sum(sheet.height * (sheet.width + _CELLS_TO_A_ROW) for sheet in sheets)
+    if cost > MAX_BLANK_CELLS + _BLANKS_TO_A_CELL * sum(sheet.filled for sheet in sheets):
+        far = max(sheets, key=lambda sheet: sheet.height * sheet.width / max(sheet.filled, 1))
+        raise InputError(
+            f"a sheet reaches to row {far.height:,} and column {far.width:,} with only "
+            f"{far.filled:,} cells filled; delete the cells that lie far from its table"
+        )
+    height = max((sheet.height for sheet in sheets), default=0)
+    _require_size(height, sum(sheet.height * sheet.width for sheet in sheets))

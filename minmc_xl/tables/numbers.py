@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import cache, cached_property
 from numbers import Real
@@ -14,6 +14,7 @@ import numpy as np
 from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
 from minmc_xl.tables.grids import Rows
+from minmc_xl.tables.vocabulary import DESCRIPTIONS, key, keys
 
 
 def _spelling(mark: str, group: str) -> re.Pattern[str]:
@@ -24,6 +25,8 @@ def _spelling(mark: str, group: str) -> re.Pattern[str]:
 
 _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 _UNMISTAKABLE = re.compile(r"-?\d{1,20}(\.(\d\d?|\d{4,30}))?", re.ASCII)
+_DESCRIPTIONS = keys(DESCRIPTIONS)
+_HEADER_ROWS = 50
 _DRESSING = str.maketrans("−–", "--", "$€£¥₹")
 
 
@@ -57,20 +60,33 @@ def _shows_mark(cells: Iterable[object], mark: str) -> bool:
 class Numbers:
     """Reads one table's numbers: either decimal mark, thousands, currency signs, and 5% as 0.05.
 
-    A number such as 1,234 takes the decimal mark that its column shows, or else its table.
+    A number such as 1,234 takes the decimal mark that its column shows, or else `rows`, less their
+    columns of notes and ids. If none does, 1,234 is refused and 1.234 has a decimal point, unless
+    the file's `separator` is a semicolon: that is how countries with a decimal comma save a table.
     """
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: Rows, separator: str | None = None) -> None:
         self._rows = rows
+        self._usual_mark = "" if separator == ";" else "."
+
+    def _texts_with(self, mark: str) -> Iterator[str]:
+        headers: dict[int, int] = {}
+        for line, row in enumerate(self._rows[:_HEADER_ROWS]):
+            for at, cell in enumerate(row):
+                if type(cell) is str and key(cell) in _DESCRIPTIONS:
+                    headers.setdefault(at, line)
+        for line, row in enumerate(self._rows):
+            for at, cell in enumerate(row):
+                if type(cell) is str and mark in cell and line <= headers.get(at, line):
+                    yield cell
 
     @cached_property
     def _has_decimal_commas(self) -> bool:
-        cells = (cell for row in self._rows for cell in row if type(cell) is str and "," in cell)
-        return _shows_mark(cells, ",")
+        return _shows_mark(self._texts_with(","), ",")
 
     @cached_property
     def _has_decimal_points(self) -> bool:
-        return _shows_mark((cell for row in self._rows for cell in row), ".")
+        return _shows_mark(self._texts_with("."), ".")
 
     def column(self, cells: Sequence[Any]) -> Floats:
         """The cells' values, NaN where there is no finite number. Refuses an ambiguous one."""
@@ -79,7 +95,7 @@ class Numbers:
         except (TypeError, ValueError):
             texts = {cell for cell in cells if isinstance(cell, str)}
             mark = cache(lambda: self._mark(texts))
-            read = {text: _text_value(text, mark) for text in texts}
+            read = {text: _text_value(text, mark, self._usual_mark) for text in texts}
             values = np.array([read[c] if isinstance(c, str) else _value(c) for c in cells], float)
         values[np.isinf(values)] = np.nan
         return values
@@ -92,9 +108,10 @@ class Numbers:
         """The usual case, quickly: text as a program writes numbers. Raises for anything else."""
         text = "".join(cells)
         values = np.fromiter(map(float, cells), np.float64, len(cells))
-        if "_" in text or (
-            "." in text and not _shows_mark(cells, ".") and self._has_decimal_commas
-        ):
+        if "_" in text:
+            raise ValueError("only Python groups digits so")
+        in_doubt = "." in text and not _shows_mark(cells, ".")
+        if in_doubt and (not self._usual_mark or self._has_decimal_commas):
             raise ValueError("a point may separate thousands")
         return values
 
@@ -105,17 +122,19 @@ class Numbers:
         return "." * self._has_decimal_points + "," * self._has_decimal_commas
 
 
-def _text_value(text: str, mark: Callable[[], str]) -> float:
+def _text_value(text: str, mark: Callable[[], str], usual_mark: str) -> float:
     if match := _UNMISTAKABLE.fullmatch(text):
         return float(match[0])
     readings = _readings(text)
     if len(set(readings.values())) < 2:
         return next(iter(readings.values()), math.nan)
-    if mark() in readings or (not mark() and "." in unicodedata.normalize("NFKC", text)):
-        return readings[mark() or "."]
+    if mark() in readings:
+        return readings[mark()]
+    if not mark() and usual_mark and usual_mark in unicodedata.normalize("NFKC", text):
+        return readings[usual_mark]
     raise InputError(
         f"{text.strip()!r} may be {readings['.']:g} or {readings[',']:g}, and no other number "
-        "settles the decimal mark; write it without a thousands separator"
+        "settles the decimal mark; write it without a thousands separator, or with four decimals"
     )
 
 

@@ -1,6 +1,7 @@
 from datetime import date, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 import QuantLib as ql
 from hypothesis import given, settings
@@ -82,3 +83,44 @@ def test_any_value_gives_years_or_a_reason(value):
     (years,), reasons = dates.years([value], "2024-01-01")
     is_blank = value != value or not str(value).strip()
     assert np.isnan(years) == (is_blank or bool(reasons))
+
+
+@pytest.mark.parametrize(
+    "expiry",
+    [
+        *("2025-01-03T16:00-05:00", "2025-01-04T06:00+09:00", "3 Jan 2025 4:00 PM EST"),
+        *("Jan 3, 2025 16:00 ET", "2025-01-03 23:00 UTC+2", "2025-01-03 22:00:00 CET", 1735938000),
+        pd.Timestamp("2025-01-03 16:00", tz="America/New_York"),
+    ],
+)
+def test_time_zones_count(expiry):
+    values, reasons = dates.years([expiry, "3M"], "2025-01-02T21:00Z")
+    assert (values * 365).tolist() == pytest.approx([1, 365 / 4])
+    assert not reasons
+
+
+def test_a_zoned_time_and_a_plain_date_are_whole_days_apart():
+    assert dates.years(["2025-01-03"], "2025-01-02T21:00Z")[0] * 365 == pytest.approx([1])
+    instants = [pd.Timestamp("2025-01-03T20:00-05:00"), pd.Timestamp("2025-01-04T01:00Z")]
+    assert dates.years(instants, "2025-01-02")[0] * 365 == pytest.approx([1, 2])
+
+
+def test_a_zone_on_one_time_of_day_only_is_refused():
+    values, reasons = dates.years(["2025-01-03T16:00Z", "2025-01-03 21:00"], "2025-01-02 21:00")
+    np.testing.assert_allclose(values * 365, [np.nan, 1])
+    assert list(reasons) == [0]
+    assert "time zone" in reasons[0]
+
+
+@pytest.mark.parametrize("blank", [pd.NA, pd.NaT, np.datetime64("NaT")])
+def test_missing_values_of_data_frames_are_blanks(blank):
+    values, reasons = dates.years(np.array(["2025-01-02T00:00Z", blank], object), "2024-01-03")
+    np.testing.assert_array_equal(values, [1, np.nan])
+    assert not reasons
+    assert np.isnan(dates.years(["2025-01-02"], [blank])[0]).all()
+
+
+def test_a_row_against_a_column_is_refused_by_size():
+    days = JUNE_17 + np.arange(30_000.0)
+    with pytest.raises(InputError, match="900,000,000 rows; the limit"):
+        dates.years(days, days[:, None])

@@ -1,6 +1,8 @@
 import io
 import math
 import random
+from datetime import date, datetime
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,8 @@ from minmc_xl.reports.workbook import workbook
 from minmc_xl.tables import grids
 from minmc_xl.tables.grids import read_grids
 from minmc_xl.tables.numbers import Numbers
+
+FILES = Path(__file__).parent / "files"
 
 
 def read(tmp_path, content):
@@ -69,7 +73,7 @@ def test_one_far_cell_is_refused_before_the_sheet_is_read(tmp_path):
         sheet = book.add_worksheet()
         sheet.write("A1", 1)
         sheet.write("XFD1048576", 1)
-    with pytest.raises(InputError, match="cells, and the limit"):
+    with pytest.raises(InputError, match="row 1,048,576 and column 16,384 with only 2 cells"):
         read(tmp_path, content.getvalue())
 
 
@@ -107,3 +111,94 @@ def test_damaged_files_are_read_or_refused(tmp_path):
         except InputError:
             refused += 1
     assert 50 < refused < 250
+
+
+@pytest.mark.parametrize("name", ["far_cell.xlsx", "far_cell.ods"])
+def test_a_stray_cell_within_the_limit_on_cells_is_refused_too(name):
+    with pytest.raises(InputError, match=r"reaches to row 1,0\d\d,\d+ .* delete the cells"):
+        read_grids(FILES / name)
+
+
+def test_a_note_well_below_a_table_is_read(tmp_path):
+    sheet = grids.rectangle([["a", 1], *[[]] * 200, [*[None] * 400, "end"]])
+    rows = read(tmp_path, workbook({"S": sheet}))
+    assert (len(rows), rows[-1][-1]) == (202, "end")
+
+
+def test_an_unclosed_quote_is_refused():
+    with pytest.raises(InputError, match="line 2 opens a quote"):
+        read_grids(FILES / "open_quote.csv")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '1,2,"last',
+        '1,2,"hedge\n3,4,b\n5,6,c"\n7,8,d\n',
+        '1,2,"hedge\n3,4,"b"\n7,8,d\n',
+        '1,2,"hedge\n3",4,b\n7,8,d\n',
+        '"1,2,hedge\n3,4,12"\n',
+        '1,2,"hedge\n' + "3,4,b\n" * 30_000,
+    ],
+    ids=range(6),
+)
+def test_a_quote_never_swallows_rows(tmp_path, body):
+    with pytest.raises(InputError, match="line 3 opens a quote"):
+        read(tmp_path, f"spot,strike,notes\n9,9,a\n{body}".encode())
+
+
+def test_a_quoted_cell_may_hold_line_breaks(tmp_path):
+    note = "rolled on 3 May,\nthen cut, hedged, and left\n2 lots"
+    rows = read(tmp_path, f'"spot\n(USD)",strike,notes\n1,2,"{note}"\n3,4,5" pipe'.encode())
+    assert rows == [["spot\n(USD)", "strike", "notes"], ["1", "2", note], ["3", "4", '5" pipe']]
+
+
+def test_windows_western_names():
+    rows = read_grids(FILES / "windows_1252.csv")["windows_1252"]
+    assert [row[0] for row in rows[1:]] == ["Müller", "Ørsted"]
+
+
+@pytest.mark.parametrize("plain_rows", [0, 500])
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1252", ["Société Générale", "£100", "€ 5", "Straße", "Møller-Mærsk", "l’été", "Itaú"]),
+        ("utf-8", ["Müller", "€", "σ", "é", "Łódź", "中国银行"]),
+        ("utf-16", ["Müller", "中国银行"]),
+        ("gbk", ["中国银行 招商证券", "看涨期权"]),
+    ],
+)
+def test_names_keep_their_letters(tmp_path, encoding, names, plain_rows):
+    for name in names:
+        text = f"counterparty,strike\n{name},100\n" + "ACME,95.5\n" * plain_rows
+        assert read(tmp_path, text.encode(encoding))[1][0] == name
+
+
+def test_hidden_sheets_are_read_on_request():
+    shown = read_grids(FILES / "hidden_market_sheet.xlsx")
+    every = read_grids(FILES / "hidden_market_sheet.xlsx", hidden=True)
+    assert len(shown.hidden) == 1
+    assert every.keys() - shown.keys() == shown.hidden == every.hidden
+    assert every.separator is None
+
+
+def test_dates_counted_from_1904(tmp_path):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"date_1904": True}) as book:
+        days = [date(2030, 6, 20), datetime(2025, 1, 2, 12)]
+        book.add_worksheet().write_row(0, 0, days, book.add_format({"num_format": "d mmm yyyy"}))
+    assert read(tmp_path, content.getvalue()) == [days]
+
+
+def test_a_note_does_not_settle_the_decimal_mark():
+    (rows,) = (found := read_grids(FILES / "comma_in_note.csv")).values()
+    assert Numbers(rows, found.separator).cell(rows[1][0]) == 1.085
+
+
+def test_a_point_between_semicolons_needs_evidence():
+    (rows,) = (found := read_grids(FILES / "point_for_thousands.csv")).values()
+    strikes = [row[0] for row in rows[1:]]
+    with pytest.raises(InputError, match=r"may be 4\.\d+ or 4\d\d0"):
+        Numbers(rows, found.separator).column(strikes)
+    assert Numbers([*rows, ["0,2"]], ";").column(strikes).tolist() == [4600, 4750]
+    assert Numbers([*rows, ["0.2"]], ";").column(strikes).tolist() == [4.6, 4.75]
