@@ -1,6 +1,9 @@
 """The blocks that a report is made of, and their rendering. All text is escaped."""
 
+import hashlib
+import itertools
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -73,6 +76,26 @@ def render(title: str, subtitle: str, sections: Sequence[Section]) -> str:
 def write_report(path: Path, title: str, subtitle: str, sections: Sequence[Section]) -> None:
     """Render the page and save it."""
     write_atomically(path, render(title, subtitle, sections).encode("utf-8", "replace"))
+
+
+def save_report(page: str, out: Path | None, *, default: str, source: Path) -> Path:
+    """Save a rendered page about the file `source` as `out`, or else under a default name.
+
+    A default name replaces only an earlier report on that same file. Where anything else has the
+    name, the page is numbered: `chain-heston-2.html`.
+    """
+    digest = hashlib.sha256(os.fsencode(os.path.realpath(source))).hexdigest()
+    mark = f"\n<!-- source {digest[:16]} -->\n".encode()
+    if out is None:
+        first = Path(default)
+        numbered = (first.with_stem(f"{first.stem}-{number}") for number in itertools.count(2))
+        out = next(path for path in itertools.chain([first], numbered) if _is_free(path, mark))
+    write_atomically(out, page.encode("utf-8", "replace") + mark)
+    return out
+
+
+def _is_free(path: Path, mark: bytes) -> bool:
+    return not os.path.lexists(path) or (path.is_file() and path.read_bytes().endswith(mark))
 
 
 def _is_number(value: object) -> bool:
