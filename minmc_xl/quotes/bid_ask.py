@@ -10,7 +10,7 @@ from minmc_xl.quotes import measures
 from minmc_xl.quotes.batch import Batch
 from minmc_xl.quotes.settings import Settings
 from minmc_xl.quotes.symbols import Pillar
-from minmc_xl.quotes.table import Table
+from minmc_xl.quotes.table import QuoteTable
 from minmc_xl.tables.numbers import Numbers
 
 Parts = dict[str, str]
@@ -26,10 +26,10 @@ class Quoted(NamedTuple):
     in_percent: bool
 
 
-class Source:
+class RemainingCells:
     """A table's cells, for the rows that are left in a batch and in their present order."""
 
-    def __init__(self, table: Table, numbers: Numbers, batch: Batch) -> None:
+    def __init__(self, table: QuoteTable, numbers: Numbers, batch: Batch) -> None:
         self.table, self._numbers, self.batch = table, numbers, batch
         batch["index"] = np.arange(float(len(table)))
 
@@ -61,7 +61,7 @@ class Source:
         return self.batch["index"].astype(np.intp)
 
 
-def read_quoted(source: Source, settings: Settings, *, by_delta: bool) -> Quoted:
+def read_quoted(source: RemainingCells, settings: Settings, *, by_delta: bool) -> Quoted:
     """Fill the batch's bid, ask, mid and price."""
     table, batch = source.table, source.batch
     found = _parts_by_measure(source, settings, by_delta=by_delta)
@@ -93,7 +93,9 @@ def read_quoted(source: Source, settings: Settings, *, by_delta: bool) -> Quoted
     return Quoted(measure, "last" in used, table.is_grid or "mid" in used, in_percent)
 
 
-def _parts_by_measure(source: Source, settings: Settings, *, by_delta: bool) -> dict[str, Parts]:
+def _parts_by_measure(
+    source: RemainingCells, settings: Settings, *, by_delta: bool
+) -> dict[str, Parts]:
     """Sort the quotes' columns into prices and vols, judging those whose names do not say."""
     table = source.table
     found: dict[str, Parts] = {
@@ -135,7 +137,9 @@ def _used(parts: Parts, settings: Settings) -> Parts:
     return {"last": parts["last"]} if "last" in parts else {}
 
 
-def _choose(prices: Parts, vols: Parts, table: Table, settings: Settings, notes: list[str]) -> str:
+def _choose(
+    prices: Parts, vols: Parts, table: QuoteTable, settings: Settings, notes: list[str]
+) -> str:
     """Bid and ask prices come first, then vols, then any other price."""
     prices, vols = _used(prices, settings), _used(vols, settings)
     if settings.use:
@@ -151,7 +155,11 @@ def _choose(prices: Parts, vols: Parts, table: Table, settings: Settings, notes:
 
 
 def _scale_vols(
-    source: Source, used: Parts, values: dict[str, Floats], settings: Settings, by_delta: bool
+    source: RemainingCells,
+    used: Parts,
+    values: dict[str, Floats],
+    settings: Settings,
+    by_delta: bool,
 ) -> bool:
     """Turn percentages into decimals, and say whether they were."""
     table, outright = source.table, source.batch["pillar"] <= Pillar.PUT

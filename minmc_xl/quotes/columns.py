@@ -13,8 +13,9 @@ from datetime import date
 from typing import Any
 
 from minmc_xl.quotes import symbols
-from minmc_xl.quotes.headings import UNITS, Heading, heading, squashed
+from minmc_xl.tables import vocabulary
 from minmc_xl.tables.grids import is_blank
+from minmc_xl.tables.headings import UNITS, Heading, heading
 from minmc_xl.tables.numbers import Numbers
 
 STRIKE_KEYS = ("strike", "moneyness", "delta")
@@ -50,8 +51,8 @@ def read_column(
     index: int, title: str, sample: Sequence[Any], numbers: Numbers, renamed: Mapping[str, str]
 ) -> Column | None:
     """None for a column that a calibration has no use for."""
-    chosen = squashed(title) in renamed
-    name = heading(renamed[squashed(title)] if chosen else title)
+    chosen = vocabulary.key(title) in renamed
+    name = heading(renamed[vocabulary.key(title)] if chosen else title)
     cells = [c for c in sample if not is_blank(c) and str(c).strip().lower() not in _NO_VALUE]
     key = _key(name, cells, numbers)
     if key is None:
@@ -86,7 +87,7 @@ def _key(name: Heading, cells: Sequence[Any], numbers: Numbers) -> str | None:
     values = [value for value in numbers.column(cells).tolist() if not math.isnan(value)]
     is_text = 2 * len(values) < len(cells)
     if role == "valuation_date":
-        return "expiry" if squashed(name.text) == "time" and not is_text else None
+        return "expiry" if vocabulary.key(name.text) == "time" and not is_text else None
     if role == "underlying" or (role == "spot" and is_text and name.exact):
         return "underlying" if is_text else None
     if role == "traded" or (is_text and role not in STRIKE_KEYS):
@@ -96,7 +97,7 @@ def _key(name: Heading, cells: Sequence[Any], numbers: Numbers) -> str | None:
     counts = (
         values and all(map(float.is_integer, values)) and not 0 < min(values) <= max(values) < 300
     )
-    return "volume" if counts and squashed(name.text) == "vol" else quote_key(name)
+    return "volume" if counts and vocabulary.key(name.text) == "vol" else quote_key(name)
 
 
 def _is_written_date(cell: Any) -> bool:

@@ -6,13 +6,13 @@ from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
 from minmc_xl.quotes import symbols
 from minmc_xl.quotes.batch import Batch
-from minmc_xl.quotes.bid_ask import Quoted, Source, read_quoted
+from minmc_xl.quotes.bid_ask import Quoted, RemainingCells, read_quoted
 from minmc_xl.quotes.columns import EXPIRY_KEYS, STRIKE_KEYS
-from minmc_xl.quotes.headings import heading
 from minmc_xl.quotes.selection import Calendar, one_underlying
 from minmc_xl.quotes.settings import Settings
 from minmc_xl.quotes.symbols import Pillar
-from minmc_xl.quotes.table import Table
+from minmc_xl.quotes.table import QuoteTable
+from minmc_xl.tables.headings import heading
 from minmc_xl.tables.numbers import Numbers
 
 _POSITIVE = ("spot", "forward", "discount")
@@ -27,7 +27,7 @@ class Fields:
     NaN), and any of spot, forward, discount, rate, dividend, weight, age and volume.
     """
 
-    def __init__(self, table: Table, numbers: Numbers, settings: Settings, notes: list[str]):
+    def __init__(self, table: QuoteTable, numbers: Numbers, settings: Settings, notes: list[str]):
         self._settings = settings
         table, self.underlying = one_underlying(table, settings, notes)
         _expand_symbols(table)
@@ -36,7 +36,7 @@ class Fields:
         expiry, expiry_key = calendar.expiries(table)
         self.valuation_date = calendar.valuation_date
         self.batch = batch = Batch(notes, row=np.array(table.cells["row"], float), expiry=expiry)
-        self._source = source = Source(table, numbers, batch)
+        self._source = source = RemainingCells(table, numbers, batch)
         if (age := calendar.ages(table)) is not None:
             batch["age"] = age
         strike_key = table.first_of(STRIKE_KEYS)
@@ -124,7 +124,7 @@ def _size(rates: Floats) -> float:
     return float(np.quantile(sizes, 0.9, method="lower")) if len(sizes) else 0.0
 
 
-def _expand_symbols(table: Table) -> None:
+def _expand_symbols(table: QuoteTable) -> None:
     """Take from the contract symbols whatever has no column of its own."""
     lacking = {
         "expiry_date": not table.first_of(EXPIRY_KEYS),

@@ -21,9 +21,10 @@ from minmc_xl.quotes.columns import (
     read_column,
     with_sides,
 )
-from minmc_xl.quotes.headings import UNITS, Heading, heading, squashed
 from minmc_xl.quotes.settings import Settings
+from minmc_xl.tables import vocabulary
 from minmc_xl.tables.grids import Rows, is_blank
+from minmc_xl.tables.headings import UNITS, Heading, heading
 from minmc_xl.tables.numbers import Numbers
 
 MAX_TITLE_ROWS = 60
@@ -40,7 +41,7 @@ class NoTable(InputError):
 
 
 @dataclass(frozen=True)
-class Layout:
+class HeaderLayout:
     """`title` is the rows above the header, and `lines` the indices of the rows below it."""
 
     title: Rows
@@ -50,12 +51,16 @@ class Layout:
     """In a grid: the key and the meaning of the labels along its top."""
 
 
-def find_layout(rows: Rows, numbers: Numbers, settings: Settings) -> Layout:
+def find_layout(rows: Rows, numbers: Numbers, settings: Settings) -> HeaderLayout:
     """A table with named columns if there is one, or else a grid."""
     lines = [i for i, row in enumerate(rows) if not all(map(is_blank, row))]
     if rows and len(rows[0]) > MAX_COLUMNS:
         raise InputError(f"the quotes have {len(rows[0]):,} columns; the limit is {MAX_COLUMNS:,}")
-    lines[-3:] = [line for line in lines[-3:] if _TOTALS.isdisjoint(map(squashed, rows[line]))]
+    lines[-3:] = [
+        line
+        for line in lines[-3:]
+        if _TOTALS.isdisjoint(vocabulary.key(str(c)) for c in rows[line])
+    ]
     finder = _Finder(rows, lines, numbers, settings)
     tops = range(min(len(lines), MAX_TITLE_ROWS))
     fullest = sorted(filter(finder.names_in, tops), key=finder.names_in, reverse=True)
@@ -83,7 +88,7 @@ class _Finder:
         texts = [c for c in self._rows[self._lines[top]] if isinstance(c, str)]
         texts = [text for text in texts if not re.search(r":\s*\S|^[-+.,\d\s]*$", text)]
         renamed = self._settings.columns or {}
-        names = [heading(renamed.get(squashed(text), text)) for text in texts]
+        names = [heading(renamed.get(vocabulary.key(text), text)) for text in texts]
         return sum(
             1 + name.exact for name in names if name.role and not symbols.contract(name.text)
         )
@@ -97,7 +102,7 @@ class _Finder:
             return (2, 1)
         return (1,)
 
-    def named_table(self, top: int, depth: int) -> Layout | None:
+    def named_table(self, top: int, depth: int) -> HeaderLayout | None:
         header = self._header(top, depth)
         columns = self._named(header, top + depth, skip=())
         keys = {column.key for column in columns}
@@ -117,7 +122,7 @@ class _Finder:
             )
         return None
 
-    def grid(self, top: int, depth: int) -> Layout | None:
+    def grid(self, top: int, depth: int) -> HeaderLayout | None:
         header = self._header(top, depth)
         across = {
             index: upper
@@ -288,9 +293,9 @@ class _Finder:
 
     def _layout(
         self, top: int, depth: int, columns: list[Column], across: Column | None = None
-    ) -> Layout:
+    ) -> HeaderLayout:
         title = [self._rows[line] for line in self._lines[:top]]
-        return Layout(title, self._lines[top + depth :], columns, across)
+        return HeaderLayout(title, self._lines[top + depth :], columns, across)
 
 
 def _title(upper: Any, lower: Any) -> str:

@@ -10,18 +10,20 @@ from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
 from minmc_xl.quotes import symbols
 from minmc_xl.quotes.columns import EXPIRY_KEYS, expiry_key
-from minmc_xl.quotes.headings import UNITS, heading, squashed
 from minmc_xl.quotes.settings import Settings
-from minmc_xl.quotes.table import Table
-from minmc_xl.tables import dates
+from minmc_xl.quotes.table import QuoteTable
+from minmc_xl.tables import dates, vocabulary
 from minmc_xl.tables.grids import is_blank
+from minmc_xl.tables.headings import UNITS, heading
 from minmc_xl.tables.numbers import Numbers
 
 _PER_YEAR = {"days": dates.DAYS_A_YEAR, "weeks": dates.DAYS_A_YEAR / 7, "months": 12, "years": 1}
 _FRIDAY = 4
 
 
-def one_underlying(table: Table, settings: Settings, notes: list[str]) -> tuple[Table, str | None]:
+def one_underlying(
+    table: QuoteTable, settings: Settings, notes: list[str]
+) -> tuple[QuoteTable, str | None]:
     """The rows of the only underlying, or of the one that the settings name; and its name."""
     if "symbol" in table.cells:
         cells = table.cells["symbol"]
@@ -44,7 +46,7 @@ def one_underlying(table: Table, settings: Settings, notes: list[str]) -> tuple[
         )
     if wanted is None:
         return table, next(iter(real), None)
-    others = {name for name in real if squashed(name) != squashed(wanted)}
+    others = {name for name in real if vocabulary.key(name) != vocabulary.key(wanted)}
     if others == real:
         raise InputError(f"underlying is {wanted[:60]!r}; it must be one of {_some(real)}")
     if others:
@@ -70,7 +72,7 @@ def _some(items: Iterable[Any]) -> str:
 class Calendar:
     """Reads a table's dates, all in the same order of day and month."""
 
-    def __init__(self, table: Table, numbers: Numbers, settings: Settings, notes: list[str]):
+    def __init__(self, table: QuoteTable, numbers: Numbers, settings: Settings, notes: list[str]):
         self._numbers, self._settings, self._notes = numbers, settings, notes
         keys = table.cells.keys() & {"valuation_date", "traded", *EXPIRY_KEYS}
         written = {cell for key in keys for cell in set(table.cells[key])}
@@ -81,7 +83,7 @@ class Calendar:
             self._given = float(self._serials([settings.valuation_date], settings.date_order)[0])
             self.valuation_date = math.floor(self._given)
 
-    def one_date(self, table: Table) -> Table:
+    def one_date(self, table: QuoteTable) -> QuoteTable:
         """The rows of the only valuation date, or of the one that the settings name."""
         cells = table.cells.get("valuation_date", ())
         if sum(map(symbols.is_date, set(cells))) < 2:
@@ -101,7 +103,7 @@ class Calendar:
         self._notes.append(f"Only the quotes of {chosen} were read, out of {len(found)} dates.")
         return table.take((days == math.floor(self._given)).tolist())
 
-    def expiries(self, table: Table) -> tuple[Floats, str]:
+    def expiries(self, table: QuoteTable) -> tuple[Floats, str]:
         """Years to expiry, NaN where unreadable; and the key of the cells that they come from."""
         keys = [key for key in EXPIRY_KEYS if key in table.cells]
         if not keys:
@@ -131,14 +133,14 @@ class Calendar:
             self.valuation_date = math.floor(latest) if latest > 0 else None
         return years, key
 
-    def ages(self, table: Table) -> Floats | None:
+    def ages(self, table: QuoteTable) -> Floats | None:
         """Whole days from each option's last trade to the latest trade of any."""
         if "traded" not in table.cells:
             return None
         days = np.floor(self._serials(table.cells["traded"], self._order))
         return np.fmax.reduce(days) - days
 
-    def _years_until(self, expiry: Floats, table: Table, key: str) -> Floats:
+    def _years_until(self, expiry: Floats, table: QuoteTable, key: str) -> Floats:
         today = self._today(table)
         timed = (expiry % 1 > 0) & (today % 1 > 0)
         days = np.where(timed, expiry - today, np.floor(expiry) - np.floor(today))
@@ -152,7 +154,7 @@ class Calendar:
             days += timed * np.nan_to_num(np.subtract(start, end))
         return days / dates.DAYS_A_YEAR
 
-    def _today(self, table: Table) -> Floats:
+    def _today(self, table: QuoteTable) -> Floats:
         given, cells = self._given, table.cells.get("valuation_date")
         stamped = "valuation_date" in table.from_title
         if given is not None and (cells is None or stamped or given % 1):
@@ -182,11 +184,11 @@ class Calendar:
         return np.where(np.isnan(today), latest, today)
 
     @staticmethod
-    def _trades_at_weekends(table: Table) -> bool:
+    def _trades_at_weekends(table: QuoteTable) -> bool:
         """Coins do, and only their symbols have dashes."""
         return "-" in str(table.cells.get("symbol", [""])[0])
 
-    def _unit(self, table: Table, key: str, counts: Floats) -> str:
+    def _unit(self, table: QuoteTable, key: str, counts: Floats) -> str:
         name = table.headings[key]
         if unit := self._settings.expiry_unit or next((u for u in UNITS if u in name.ideas), None):
             return unit

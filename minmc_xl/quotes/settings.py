@@ -2,6 +2,8 @@
 
 import difflib
 import math
+import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import partial
@@ -9,37 +11,17 @@ from typing import Any
 
 from minmc_xl.errors import InputError
 from minmc_xl.quotes import symbols
-from minmc_xl.quotes.headings import UNITS, heading, squashed
-from minmc_xl.tables import dates
+from minmc_xl.tables import dates, vocabulary
 from minmc_xl.tables.grids import is_blank
+from minmc_xl.tables.headings import UNITS, heading
 from minmc_xl.tables.numbers import Numbers
 
-COLUMN_ROLES = (
-    *("expiry", "strike", "moneyness", "delta", "valuation_date", "underlying", "spot"),
-    *("forward", "discount", "rate", "dividend", "weight"),
-    *("bid", "ask", "price", "iv", "bid_iv", "ask_iv"),
+_COLUMN_NAMES = (
+    "expiry, days, strike, moneyness, delta, option_type, call, put, bid, ask, mid, last, spread, "
+    "price, iv, bid_iv, ask_iv, atm, 25D RR, valuation_date, last_trade_date, underlying, spot, "
+    "forward, discount, rate, dividend or weight"
 )
 DELTA_CONVENTIONS = ("spot", "forward", "premium-adjusted-spot", "premium-adjusted-forward")
-
-_OTHER_NAMES = {
-    "domesticrate": "rate",
-    "foreignrate": "dividend",
-    "delta": "delta_convention",
-    "deltatype": "delta_convention",
-    "currency": "underlying",
-    "type": "option_type",
-    "putcall": "option_type",
-}
-_OTHER_CHOICES = {
-    **dict.fromkeys(("premiumadjusted", "pa", "paspot", "spotpa"), "premium-adjusted-spot"),
-    **dict.fromkeys(("pafwd", "paforward", "forwardpa"), "premium-adjusted-forward"),
-    "fwd": "forward",
-    "dns": "delta-neutral",
-    "price": "prices",
-    "vol": "vols",
-    "dayfirst": "dmy",
-    "monthfirst": "mdy",
-}
 
 
 def number(name: str, value: Any, low: float, high: float) -> float:
@@ -54,10 +36,8 @@ def number(name: str, value: Any, low: float, high: float) -> float:
 
 def choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
     """The one of `choices` that a setting's value spells."""
-    spelt = squashed(value)
-    for option in choices:
-        if spelt == squashed(option) or _OTHER_CHOICES.get(spelt) == option:
-            return option
+    if found := vocabulary.choice_of(value, choices):
+        return found
     raise InputError(f"{name} is {str(value)[:60]!r}; it must be one of {', '.join(choices)}")
 
 
@@ -81,13 +61,34 @@ def _is_span(value: Any) -> bool:
     return symbols.is_tenor(value) or Numbers([[value]]).cell(value) > 0
 
 
+def _items(text: Any) -> list[str]:
+    items = re.split("[,;]", unicodedata.normalize("NFKC", str(text)))
+    return [item.strip() for item in items if item.strip()]
+
+
 def _columns(name: str, value: Any) -> dict[str, str]:
-    if not isinstance(value, Mapping):
-        value = dict(pair.partition("=")[::2] for pair in str(value).split(","))
-    return {
-        squashed(title): choice(f"a key of {name}", role, COLUMN_ROLES)
-        for role, title in value.items()
-    }
+    """Each of the file's own words, by its key, with the heading or value that it stands for."""
+    given = value.items() if isinstance(value, Mapping) else _pairs(str(value))
+    renamed: dict[str, str] = {}
+    for ours, theirs in given:
+        ours = str(ours).strip()
+        if not ((heading(ours).exact and heading(ours).role) or symbols.pillar(ours)):
+            raise InputError(f"a key of {name} is {ours[:60]!r}; use one such as {_COLUMN_NAMES}")
+        for word in theirs if isinstance(theirs, list | tuple) else [theirs]:
+            if not (spelling := vocabulary.key(str(word))):
+                raise InputError(f"{name} has no name for {ours}; write it as {ours}=NAME")
+            if renamed.setdefault(spelling, ours) != ours:
+                raise InputError(f"{name} gives {str(word)[:60]!r} two meanings; keep one")
+    return renamed
+
+
+def _pairs(text: str) -> list[tuple[str, str]]:
+    return [item.partition("=")[::2] for item in _items(text)]
+
+
+def _labels(name: str, value: Any) -> frozenset[str]:
+    listed = value if isinstance(value, list | tuple | set | frozenset) else _items(value)
+    return frozenset(vocabulary.key(str(label)) for label in listed)
 
 
 def _setting(read: Callable[[str, Any], Any], meaning: str) -> Any:
@@ -123,6 +124,8 @@ class Settings:
     columns: Mapping[str, str] | None = _setting(
         _columns, "names not recognised: strike=Basis,iv=Vola"
     )
+    ignore: frozenset[str] | None = _setting(_labels, "columns or facts to pass over: Spot,IV")
+    exercise: str | None = _one_of("the options' style", "european", "american")
     use: str | None = _one_of("which quotes to fit", "prices", "vols", "last")
     premium: str | None = _one_of("what prices are paid in", "cash", "coin")
     vol_unit: str | None = _one_of("how vols are written", "decimal", "percent")
@@ -144,24 +147,42 @@ SETTINGS = {item.name: str(item.metadata["help"]) for item in fields(Settings)}
 
 def setting_name(label: object) -> str | None:
     """The setting that a label such as "Valuation date" or "div yield" stands for."""
-    spelt = squashed(label)
-    if name := {squashed(name): name for name in SETTINGS}.get(spelt) or _OTHER_NAMES.get(spelt):
-        return name
-    meaning = heading(str(label))
-    return meaning.role if meaning.exact and meaning.role in SETTINGS else None
+    return _meaning(str(label))[0]
+
+
+def _meaning(label: str) -> tuple[str | None, frozenset[str]]:
+    """The setting, and the units that its label states."""
+    name = heading(label)
+    units = name.ideas & {"percent", *UNITS}
+    found = vocabulary.meaning(label, frozenset(SETTINGS))
+    if found and found.name in SETTINGS:
+        return found.name, units
+    role = "delta_convention" if name.role == "delta" else name.role
+    return role if name.exact and role in SETTINGS else None, units
+
+
+def ignored_labels(given: Mapping[Any, Any]) -> frozenset[str]:
+    """The keys of the labels that a block's `ignore` lists."""
+    lists = (value for label, value in given.items() if setting_name(label) == "ignore")
+    return frozenset().union(*(_labels("ignore", v) for v in lists if not is_blank(v)))
 
 
 def settings_from_labels(given: Mapping[Any, Any]) -> dict[str, Any]:
     """The same values under the settings' own names. An unknown label is refused."""
     settings: dict[str, Any] = {}
+    ignored = ignored_labels(given)
     for label, value in given.items():
-        name = setting_name(label)
-        if name is None:
+        name, units = _meaning(str(label))
+        if name is None and vocabulary.key(str(label)) not in ignored:
             close = difflib.get_close_matches(str(label).lower(), SETTINGS, 1)
             hint = f"did you mean {close[0]}?" if close else f"there are {', '.join(SETTINGS)}"
             raise InputError(f"there is no setting {str(label)[:60]!r}; {hint}")
-        if value is None:
+        if name is None or value is None or (name == "ignore" and is_blank(value)):
             continue
+        if name == "ignore":
+            value = ignored
+        elif units and "%" not in str(value) and not math.isnan(n := Numbers([]).cell(value)):
+            value = n / 100 if "percent" in units else f"{n:f} {min(units)}"
         if name in settings and settings[name] != value:
             raise InputError(f"{name} is given twice, as {settings[name]} and {value}")
         settings[name] = value

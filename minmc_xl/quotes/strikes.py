@@ -4,9 +4,9 @@ import numpy as np
 
 from minmc_xl.errors import InputError
 from minmc_xl.quotes.batch import Batch
-from minmc_xl.quotes.headings import Heading
 from minmc_xl.quotes.settings import DELTA_CONVENTIONS, Settings
 from minmc_xl.quotes.symbols import Pillar
+from minmc_xl.tables.headings import Heading
 
 _NEAR = 2.0
 """The middle strike is within this factor of what it is measured against."""

@@ -7,13 +7,12 @@ from enum import IntEnum
 from typing import Any, NamedTuple, TypeVar
 
 from minmc_xl.errors import InputError
-from minmc_xl.tables import dates
+from minmc_xl.tables import dates, vocabulary
 from minmc_xl.tables.numbers import Numbers
 
 T = TypeVar("T")
 
-_SIDES = dict.fromkeys(("c", "call", "calls", "ce"), 1.0)
-_SIDES |= dict.fromkeys(("p", "put", "puts", "pe"), -1.0)
+_SIDES = {"call": 1.0, "put": -1.0}
 
 _OCC = re.compile(r"(?:O:|[.^])?([A-Z][A-Z.]{0,5}\d?) *(\d{6})([CP])(\d{8})", re.ASCII)
 _DASHED = re.compile(
@@ -66,7 +65,8 @@ def each_distinct(read: Callable[[Any], T], cells: Sequence[Any]) -> list[T]:
 
 def side(cell: object) -> float:
     """+1 for a call, -1 for a put, NaN for anything else."""
-    return _SIDES.get(cell.strip().lower(), math.nan) if isinstance(cell, str) else math.nan
+    word = isinstance(cell, str) and vocabulary.choice_of(cell, ("call", "put"))
+    return _SIDES[word] if word else math.nan
 
 
 def is_date(cell: object) -> bool:

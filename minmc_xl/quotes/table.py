@@ -11,19 +11,20 @@ from typing import Any
 from minmc_xl.errors import InputError
 from minmc_xl.quotes import symbols
 from minmc_xl.quotes.columns import EXPIRY_KEYS, MEASURES, STRIKE_KEYS, Column
-from minmc_xl.quotes.headings import Heading, heading, squashed
-from minmc_xl.quotes.layout import Layout, NoTable, find_layout
+from minmc_xl.quotes.layout import HeaderLayout, NoTable, find_layout
 from minmc_xl.quotes.quotes import MAX_QUOTES
 from minmc_xl.quotes.settings import Settings
 from minmc_xl.quotes.titles import title_facts
+from minmc_xl.tables import vocabulary
 from minmc_xl.tables.grids import Rows, is_blank
+from minmc_xl.tables.headings import Heading, heading
 from minmc_xl.tables.numbers import Numbers
 
 _STATED_ONCE = ("valuation_date", "spot", "rate", "dividend", "underlying")
 
 
 @dataclass
-class Table:
+class QuoteTable:
     """Cells as they were written, by key. "row" is the source line, and "side" is +1, -1 or 0."""
 
     cells: dict[str, list[Any]]
@@ -38,7 +39,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.cells["row"])
 
-    def take(self, keep: Sequence[bool]) -> "Table":
+    def take(self, keep: Sequence[bool]) -> "QuoteTable":
         cells = {key: list(compress(column, keep)) for key, column in self.cells.items()}
         return replace(self, cells=cells)
 
@@ -51,7 +52,7 @@ class Table:
 
 def read_table(
     grids: Mapping[str, Rows], numbers: Numbers, settings: Settings, notes: list[str]
-) -> Table:
+) -> QuoteTable:
     """The quotes of a workbook's sheets, or of a single grid."""
     if settings.sheet is not None:
         names = [name for name in grids if name.strip().lower() == settings.sheet.strip().lower()]
@@ -74,7 +75,7 @@ def read_table(
     return table
 
 
-def _unpivot(rows: Rows, layout: Layout, numbers: Numbers) -> Table:
+def _unpivot(rows: Rows, layout: HeaderLayout, numbers: Numbers) -> QuoteTable:
     """One block of rows for each side of a chain, or for each label along a grid's top."""
     body = [rows[line] for line in layout.lines]
     places = list(dict.fromkeys((c.side, c.label) for c in layout.columns if c.is_quote))
@@ -87,7 +88,9 @@ def _unpivot(rows: Rows, layout: Layout, numbers: Numbers) -> Table:
     read = cache(lambda column: list(map(itemgetter(column), body)))
     blocks = []
     for side, label in places:
-        block = Table({"row": lines, "side": [side] * len(body)}, {}, is_grid=bool(layout.across))
+        block = QuoteTable(
+            {"row": lines, "side": [side] * len(body)}, {}, is_grid=bool(layout.across)
+        )
         chosen: dict[str, Column] = {}
         for column in ranked:
             shared = not column.is_quote and column.side in (0, side)
@@ -104,7 +107,9 @@ def _unpivot(rows: Rows, layout: Layout, numbers: Numbers) -> Table:
     return table
 
 
-def _add(block: Table, first: Column, column: Column, read: Callable[[int], list[Any]]) -> None:
+def _add(
+    block: QuoteTable, first: Column, column: Column, read: Callable[[int], list[Any]]
+) -> None:
     if column is first:
         block.cells[column.key] = _filled_down(column.key, read(column.index))
         block.headings[column.key] = column.heading
@@ -126,7 +131,7 @@ def _filled_down(key: str, cells: list[Any]) -> list[Any]:
     return cells
 
 
-def _require_one_grid(body: Rows, layout: Layout, numbers: Numbers) -> None:
+def _require_one_grid(body: Rows, layout: HeaderLayout, numbers: Numbers) -> None:
     """A row of other labels inside a grid starts another, whose quotes would be misplaced."""
     side = layout.columns[0].index
     across = {column.index: column.label for column in layout.columns if column.is_quote}
@@ -146,7 +151,7 @@ def _require_one_grid(body: Rows, layout: Layout, numbers: Numbers) -> None:
             )
 
 
-def _add_title(table: Table, facts: Mapping[str, tuple[str, Any]]) -> None:
+def _add_title(table: QuoteTable, facts: Mapping[str, tuple[str, Any]]) -> None:
     for key, (label, value) in facts.items():
         rivals = (*EXPIRY_KEYS, "symbol") if key in EXPIRY_KEYS else (key,)
         if not table.first_of(rivals):
@@ -155,7 +160,7 @@ def _add_title(table: Table, facts: Mapping[str, tuple[str, Any]]) -> None:
             table.from_title |= {key}
 
 
-def _concatenate(tables: Sequence[Table]) -> Table:
+def _concatenate(tables: Sequence[QuoteTable]) -> QuoteTable:
     """One under another. A key that some lack is None there."""
     keys = dict.fromkeys(key for table in tables for key in table.cells)
     cells = {
@@ -171,7 +176,7 @@ def _concatenate(tables: Sequence[Table]) -> Table:
     )
 
 
-def _combine(tables: dict[str, Table], numbers: Numbers, notes: list[str]) -> Table:
+def _combine(tables: dict[str, QuoteTable], numbers: Numbers, notes: list[str]) -> QuoteTable:
     """Sheets of bids, mids and asks; of calls and puts; one to an expiry; or copies of one."""
     parts = {heading(name).part: table for name, table in tables.items()}
     sides = [heading(name).side for name in tables]
@@ -198,32 +203,34 @@ def _combine(tables: dict[str, Table], numbers: Numbers, notes: list[str]) -> Ta
     return combined
 
 
-def _places(table: Table) -> list[tuple[Any, ...]]:
+def _places(table: QuoteTable) -> list[tuple[Any, ...]]:
     keys = map(table.first_of, (EXPIRY_KEYS, STRIKE_KEYS, ["side"], ["option_type", "symbol"]))
     columns = [table.cells[key] for key in keys if key]
     return list(zip(*(symbols.each_distinct(_spelt, column) for column in columns), strict=True))
 
 
 def _spelt(cell: Any) -> Any:
-    return symbols.pillar(cell) or (cell if isinstance(cell, int | float) else squashed(cell))
+    return symbols.pillar(cell) or (
+        cell if isinstance(cell, int | float) else vocabulary.key(str(cell))
+    )
 
 
-def _mid_key(table: Table) -> str | None:
+def _mid_key(table: QuoteTable) -> str | None:
     return table.first_of([f"{measure}_mid" for measure in MEASURES])
 
 
-def _mids(table: Table) -> dict[tuple[Any, ...], Any]:
+def _mids(table: QuoteTable) -> dict[tuple[Any, ...], Any]:
     key = _mid_key(table)
     return dict(zip(_places(table), table.cells[key], strict=True)) if key else {}
 
 
-def _values(table: Table, numbers: Numbers) -> dict[tuple[Any, ...], float]:
+def _values(table: QuoteTable, numbers: Numbers) -> dict[tuple[Any, ...], float]:
     mids = _mids(table)
     values = numbers.column(list(mids.values())).tolist()
     return {place: value for place, value in zip(mids, values, strict=True) if value > 0}
 
 
-def _merge_parts(parts: Mapping[Any, Table]) -> Table:
+def _merge_parts(parts: Mapping[Any, QuoteTable]) -> QuoteTable:
     base = parts.get("mid") or parts["bid"]
     key = _mid_key(base)
     if key is None:

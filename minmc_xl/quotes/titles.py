@@ -5,8 +5,9 @@ import re
 from typing import Any
 
 from minmc_xl.quotes import symbols
-from minmc_xl.quotes.headings import heading, squashed
+from minmc_xl.tables import vocabulary
 from minmc_xl.tables.grids import Rows, is_blank
+from minmc_xl.tables.headings import heading
 from minmc_xl.tables.numbers import Numbers
 
 _NUMBERS = ("spot", "rate", "dividend", "forward", "discount")
@@ -43,7 +44,7 @@ def _key(label: Any, value: Any, numbers: Numbers) -> str | None:
     if not isinstance(label, str):
         return None
     name = heading(label)
-    role = "spot" if squashed(label) in ("last", "lastprice") else name.role
+    role = "spot" if vocabulary.key(label) in ("last", "lastprice") else name.role
     if role == "expiry" and (symbols.is_date(value) or symbols.is_tenor(value)) and name.exact:
         return "expiry_date" if symbols.is_date(value) else "expiry"
     if role == "valuation_date" and name.exact and symbols.is_date(value):

@@ -1,50 +1,78 @@
-"""What a column's name means, judged by the words in it and not by who wrote it."""
+"""What a column's heading means: as a whole label of the vocabulary, or else word by word."""
 
 import re
 import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
-_IDEAS = {
-    "call": "call calls c ce",
-    "put": "put puts p pe",
+from minmc_xl.tables import vocabulary
+
+UNITS = ("days", "weeks", "months", "years")
+PARTS = ("spread", "bid", "ask", "mid", "mark", "last")
+
+_NAMED_IDEAS = {
+    **{name: name for name in ("strike", "moneyness", "expiry", "vol", "option_type", "exercise")},
+    **{name: name for name in ("spot", "forward", "rate", "dividend", "discount", "currency")},
+    "valuation_date": "date",
+    "underlying": "name",
+    "weights": "weight",
+}
+"""The vocabulary's names that can head a column of quotes, and the idea in each."""
+
+_WORDS_OF_LABELS = {
     "bid": "bid bids",
     "ask": "ask asks offer offers",
     "mid": "mid middle midpoint",
     "mark": "mark settle settlement sett",
     "last": "last ltp close closing latest",
     "spread": "spread",
-    "price": "price prices px pr premium premiums prem",
-    "vol": "vol vols volatility volatilities iv ivs ivol ivm sigma σ",
-    "strike": "strike strikes k exercise",
-    "moneyness": "moneyness mny",
+    "price": "px pr premium premiums prem",
+    "vol": "volatilities ivs ivol ivm",
+    "strike": "strikes",
+    "moneyness": "mny",
     "log": "log ln",
     "delta": "delta deltas δ",
-    "expiry": "expiry expiries expiration expirations expire expires expir exp exdate xpry "
-    "maturity maturities mat tenor tenors term ttm tte tau τ t texp",
-    "days": "days day dte dtm",
+    "expiry": "expiries expirations expire expires expir exp xpry maturities mat tenors term "
+    "tte tau texp",
+    "days": "day dte dtm",
     "weeks": "weeks",
-    "months": "months",
-    "years": "years year yrs yr",
-    "date": "date dates dt datetime timestamp time asof today valuation snapshot",
-    "spot": "spot s underlying under und index stock",
-    "forward": "forward forwards fwd f future futures fut",
-    "rate": "rate rates r rd rf zero interest riskfree risk free domestic",
-    "dividend": "dividend dividends div q yield yld foreign",
-    "discount": "discount df",
-    "weight": "weight weights",
+    "years": "yr",
+    "date": "date dates dt datetime timestamp time valuation snapshot",
+    "spot": "under und index stock",
+    "forward": "forwards future futures fut",
+    "rate": "rates rd rf zero interest riskfree risk free domestic",
+    "dividend": "dividends yield yld foreign",
     "volume": "volume",
-    "name": "symbol ticker name root asset pair",
-    "currency": "currency ccy",
-    "percent": "percent pct",
+    "name": "symbol name root pair",
     "implied": "implied impl imp",
     "filler": "option options opt to till until of in as the best market mkt factor level black "
     "bs quote trade traded sale val act pricing business data frac fraction unix utc creation x y",
     "other": "size sz qty quantity amount change chg chng net oi open gamma vega theta rho model "
     "fitted theo hist historical realized realised prev previous high low error points pts "
-    "multiplier exchange exch style",
+    "multiplier exchange exch",
 }
-_IDEA_OF = {word: idea for idea, words in _IDEAS.items() for word in words.split()}
+"""The words that the vocabulary lacks, by the idea in them."""
+_READ_OTHERWISE = {"underlying": "spot", "exercise": "strike", "exdate": "expiry", "style": "other"}
+"""Among other words, as in `underlying bid` or `exercise px`; and a chain's `exdate` always."""
+
+
+def _ideas_of_words() -> dict[str, str]:
+    ideas = {word: idea for idea, words in _WORDS_OF_LABELS.items() for word in words.split()}
+    named = {name: idea for name, idea in _NAMED_IDEAS.items() if name != "exercise"}
+    tables = (
+        {idea: f"{name},{vocabulary.NAMES[name]}" for name, idea in named.items()},
+        {unit: vocabulary.UNITS[unit] for unit in ("percent", "days", "months", "years")},
+        {side: vocabulary.VALUES[side] for side in ("call", "put")},
+        {value[:-1]: f"{value},{vocabulary.VALUES[value]}" for value in ("prices", "vols")},
+    )
+    for table in tables:
+        for word, (idea, *_) in vocabulary.spellings(table).items():
+            if len(word) > 1 or idea not in UNITS:
+                ideas.setdefault(word, idea)
+    return ideas | _READ_OTHERWISE
+
+
+_IDEA_OF = _ideas_of_words()
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
 _LONGEST_HEADING = 60
 
@@ -52,8 +80,6 @@ _ROLES = (
     ("moneyness", "strike", "delta", "discount", "dividend", "weight", "volume"),
     ("forward", "spot", "rate"),
 )
-UNITS = ("days", "weeks", "months", "years")
-PARTS = ("spread", "bid", "ask", "mid", "mark", "last")
 
 
 @dataclass(frozen=True)
@@ -86,6 +112,10 @@ class Heading:
         ideas = self.ideas
         if "other" in ideas:
             return None
+        if "exercise" in ideas:
+            return "exercise"
+        if ideas - {"filler"} in ({"option_type"}, {"call", "put"}, {"call", "put", "option_type"}):
+            return "option_type"
         if {"last", "date"} <= ideas:
             return "traded"
         if ideas & {"expiry", *UNITS} and not ideas & {"vol", "rate", "forward", "discount"}:
@@ -109,6 +139,12 @@ def heading(text: str) -> Heading:
     text = " ".join(unicodedata.normalize("NFKC", text).split())
     if len(text) > _LONGEST_HEADING:
         return Heading(text[:_LONGEST_HEADING], frozenset(), exact=False)
+    label = vocabulary.meaning(text, frozenset(_NAMED_IDEAS))
+    if label and vocabulary.key(text) not in ("underlying", "exdate"):
+        if label.name not in _NAMED_IDEAS:
+            return Heading(text, frozenset(), exact=False)
+        unit = {label.unit} & {"percent", *UNITS}
+        return Heading(text, frozenset({_NAMED_IDEAS[label.name], *map(str, unit)}), exact=True)
     ideas = {"percent"} if "%" in text else set()
     exact = True
     ratio = re.search(r"\bk ?/ ?([sf])0?\b", text, re.IGNORECASE)
@@ -129,8 +165,3 @@ def _run_together(word: str) -> frozenset[str]:
             if rest or cut == len(word):
                 return rest | {_IDEA_OF[word[:cut]]}
     return frozenset()
-
-
-def squashed(text: object) -> str:
-    """A label without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", str(text)).lower()
