@@ -11,7 +11,7 @@ import numpy as np
 
 from minmc_xl.calibration import Fit, calibrate, report
 from minmc_xl.errors import InputError
-from minmc_xl.pricing import Book, Model, Source, load
+from minmc_xl.pricing import Book, Model, load
 from minmc_xl.quotes import read_quotes
 from minmc_xl.quotes.bundled import SPY_CREDIT, SPY_QUOTES
 from minmc_xl.reports import Section, Table, Verdict, write_report
@@ -106,7 +106,7 @@ def _priced(model: Model, book: Book) -> list[dict[str, Any]]:
         "difference_bp": (1e4 * check.values["difference"] / book.columns["spot"]).tolist(),
         "delta": greeks["delta"].tolist(),
         "vega": greeks["vega"].tolist(),
-        "priced_by": ["network" if by == Source.NETWORK else "QuantLib" for by in check.source],
+        "priced_by": check.engine_names(),
     }
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 

@@ -5,6 +5,7 @@ import json
 
 import minmc_xl
 from minmc_xl.errors import ModelFileError
+from minmc_xl.pricing import open_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _entry(name: str) -> dict[str, object]:
     try:
-        model = minmc_xl.load(name)
+        model = open_model(name)
     except ModelFileError as error:
         return {"name": name, "description": str(error), "passed": False}
     card = model.card

@@ -10,6 +10,7 @@ import minmc_xl
 from minmc_xl.cli.train import require_training
 from minmc_xl.errors import InputError
 from minmc_xl.files import write_atomically
+from minmc_xl.pricing import open_model
 from minmc_xl.surrogate.card import Card
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    model = minmc_xl.load(arguments.model)
+    model = open_model(arguments.model)
     card = model.card
     if arguments.points is not None and not _FEWEST_POINTS <= arguments.points <= _MOST_POINTS:
         allowed = f"{_FEWEST_POINTS} to {_MOST_POINTS:,}"

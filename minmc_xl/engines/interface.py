@@ -44,6 +44,15 @@ class Prices(NamedTuple):
     error: Floats
 
 
+class Derivatives(NamedTuple):
+    """Prices, with their first derivative by each input and their second by the spot."""
+
+    price: Floats
+    gradient: Floats
+    """As (inputs, rows)."""
+    gamma: Floats
+
+
 class Engine(Protocol):
     """One way to value one model's trades."""
 

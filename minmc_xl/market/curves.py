@@ -7,6 +7,9 @@ import numpy as np
 
 from minmc_xl.arrays import Floats
 
+SAME_TIME = 1e-9
+"""Years. Times this close differ only by rounding."""
+
 
 @dataclass(frozen=True)
 class ZeroCurve:
@@ -41,7 +44,7 @@ class ZeroCurve:
 
     def rolled(self, years: float) -> "ZeroCurve":
         """The curve `years` later, if every forward rate stays with its date."""
-        kept = np.array([time for time in self.times if time > years + 1e-9] or [years + 1])
+        kept = np.array([time for time in self.times if time > years + SAME_TIME] or [years + 1])
         rates = (self.integral(kept) - self.integral(years)) / (kept - years)
         return ZeroCurve(tuple((kept - years).tolist()), tuple(rates.tolist()))
 
@@ -80,7 +83,7 @@ class Curves:
     def escrow(self, time: Floats | float) -> Floats:
         """The part of today's spot that the cash dividends up to `time` take."""
         taken = np.cumsum([0.0, *(self.cash / self.growth(np.array(self.ex_dates)))])
-        return taken[np.searchsorted(self.ex_dates, time, side="right")]
+        return taken[np.searchsorted(self.ex_dates, time + SAME_TIME)]
 
     def forward(self, spot: Floats | float, time: Floats | float) -> Floats:
         return self.growth(time) * (spot - self.escrow(time))
@@ -91,7 +94,7 @@ class Curves:
 
     def rolled(self, years: float) -> "Curves":
         """The curves `years` later. Dividends that have gone ex by then are left out."""
-        gone = int(np.searchsorted(self.ex_dates, years + 1e-9))
+        gone = int(np.searchsorted(self.ex_dates, years + SAME_TIME))
         ex_dates = tuple(time - years for time in self.ex_dates[gone:])
         return Curves(
             self.rate.rolled(years), self.dividend.rolled(years), ex_dates, self.cash[gone:]

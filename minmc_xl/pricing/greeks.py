@@ -1,23 +1,21 @@
 """Greeks from a price's derivatives by its inputs, whether those are exact or bumped."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from minmc_xl.arrays import Floats
+from minmc_xl.arrays import Flags, Floats
+from minmc_xl.engines.interface import Derivatives
+from minmc_xl.pricing.book import Book
 from minmc_xl.surrogate.card import Card
 
-BUMP = 1e-4
+_BUMP, _SLOW_BUMP = 1e-4, 1e-3
 """Relative to the input, or to `_SMALLEST_SIZE` where that is more."""
 _SMALLEST_SIZE = {"variance": 1e-3, "volatility": 1e-2, "money": 0.0, "years": 0.0}
-
-
-class Derivatives(NamedTuple):
-    price: Floats
-    gradient: Floats
-    """By each input, as (inputs, rows)."""
-    gamma: Floats
+_LONGEST_ROLL = 0.1 / 365
+"""Years. No fixing, monitoring date or ex-date is passed in a bump of time."""
+_MAPPING_BUMP = 1e-6
 
 
 def greek_names(card: Card) -> list[str]:
@@ -41,45 +39,99 @@ def assemble(card: Card, matrix: Floats, derivatives: Derivatives) -> list[Float
     return [price, slope["spot"], gamma, vega, theta, slope["rate"], *sensitivities]
 
 
-def bumped(card: Card, price_of: Callable[[Floats], Floats], matrix: Floats) -> Derivatives:
-    """Finite differences of `price_of`, which gives NaN for a row that it cannot price.
+def through_curves(
+    card: Card, book: Book, flatten: Callable[[Book], Floats], flat: Floats, found: Derivatives
+) -> Derivatives:
+    """Derivatives by a book's own inputs, from those by its flat equivalent's: the chain rule."""
+    gradient = found.gradient.copy()
+    gradient[_dates(card)] = 0
+    for name in ("spot", "rate", "expiry"):
+        step = _step(card, book, name, _MAPPING_BUMP if name != "rate" else 10 * _MAPPING_BUMP)
+        step = -step if name == "expiry" else step
+        change = (flatten(_moved(card, book, name, step)) - flat) / step
+        gradient[book.names.index(name)] = (found.gradient * change).sum(axis=0)
+        if name == "spot":
+            gamma = found.gamma * change[book.names.index("spot")] ** 2
+    return Derivatives(found.price, gradient, gamma)
 
-    All dates age together, so their joint derivative is booked to the expiry. At expiry only the
-    payoff's slope is left, and every other derivative is zero.
+
+def bumped(
+    card: Card,
+    book: Book,
+    price_of: Callable[[Book], Floats],
+    is_valid: Callable[[Book], Flags],
+    *,
+    slow: bool,
+) -> Derivatives:
+    """Finite differences of `price_of`, which is called once, on the book and all its bumps.
+
+    They are of second order: central, or one-sided where a bump would leave the valid range or
+    cross a barrier. A `slow` engine gets one bump for each input but the spot. All dates age
+    together, and their joint derivative is booked to the expiry. At expiry only delta is left.
     """
-    names = [item.name for item in card.inputs]
-    price = price_of(matrix)
-    alive = matrix[names.index("expiry")] > 0
-    gradient, gamma = np.zeros_like(matrix), np.zeros_like(price)
-    dates = [index for index, item in enumerate(card.inputs) if item.unit == "years"]
-    for index, item in enumerate(card.inputs):
-        if item.name not in ("spot", "expiry", "rate", *card.parameters):
-            continue
-        size = np.maximum(np.abs(matrix[index]), _SMALLEST_SIZE.get(item.unit, 0.1))
-        step = BUMP * np.where(size > 0, size, 1)
-        shift = np.zeros_like(matrix)
-        if item.name == "expiry":
-            shift[dates] = step * (matrix[dates] > 0)
-        else:
-            shift[index] = step
-        first, second = _differences(price_of, matrix, shift, price)
-        if item.name == "spot":
-            gradient[index], gamma = first / step, np.where(alive, second / step**2, 0)
-        else:
-            gradient[index] = np.where(alive, first / step, 0)
+    names = ["spot", "expiry", "rate", *card.parameters]
+    alive, has_hit = book.columns["expiry"] > 0, _has_hit(book)
+    shifts: list[tuple[str, Floats]] = [("spot", np.zeros(len(book)))]
+    for name in names:
+        step = _step(card, book, name, _SLOW_BUMP if slow else _BUMP) * (alive | (name == "spot"))
+        up, down = (
+            is_valid(moved) & (_has_hit(moved) == has_hit)
+            for moved in (_moved(card, book, name, side * 2 * step) for side in (1, -1))
+        )
+        up &= name != "expiry"  # time runs one way
+        near = np.where(up, step, -step)
+        shifts.append((name, near))
+        if name == "spot" or not slow:
+            shifts.append((name, np.where(up & down, -near, 2 * near)))
+
+    every = book.repeated(len(shifts))
+    for name in names:
+        shift = np.concatenate([size * (name == moving) for moving, size in shifts])
+        every = _moved(card, every, name, shift)
+    price, *prices = price_of(every).reshape(len(shifts), -1)
+    gradient, gamma = np.zeros_like(book.matrix), np.zeros_like(price)
+    for name in names:
+        (near, slope), *further = (
+            (size, (value - price) / size)
+            for (moving, size), value in zip(shifts[1:], prices, strict=True)
+            if moving == name
+        )
+        for far, far_slope in further:
+            half_curvature = (far_slope - slope) / (far - near)
+            slope = slope - half_curvature * near
+            gamma = np.where(alive, 2 * half_curvature, 0) if name == "spot" else gamma
+        gradient[book.names.index(name)] = np.where(near != 0, slope, 0)
     return Derivatives(price, gradient, gamma)
 
 
-def _differences(
-    price_of: Callable[[Floats], Floats], matrix: Floats, shift: Floats, price: Floats
-) -> tuple[Floats, Floats]:
-    """First and second differences: central, or one-sided where one side cannot be priced."""
-    up, down = price_of(matrix + shift), price_of(matrix - shift)
-    first, second = (up - down) / 2, up - 2 * price + down
-    for side, near, other in ((1, up, down), (-1, down, up)):
-        rows = np.flatnonzero(np.isnan(other) & ~np.isnan(near))
-        if rows.size:
-            far = price_of(matrix[:, rows] + 2 * side * shift[:, rows])
-            first[rows] = side * (4 * near[rows] - 3 * price[rows] - far) / 2
-            second[rows] = far - 2 * near[rows] + price[rows]
-    return first, second
+def _dates(card: Card) -> list[int]:
+    return [index for index, item in enumerate(card.inputs) if item.unit == "years"]
+
+
+def _step(card: Card, book: Book, name: str, bump: float) -> Floats:
+    if name == "expiry":
+        dates = book.matrix[_dates(card)]
+        soonest = np.where(dates > 0, dates, np.inf).min(axis=0)
+        return np.minimum(bump * soonest, _LONGEST_ROLL / 2)
+    unit = card.inputs[book.names.index(name)].unit
+    return bump * np.maximum(np.abs(book.columns[name]), _SMALLEST_SIZE.get(unit, 0.1))
+
+
+def _moved(card: Card, book: Book, name: str, shift: Floats) -> Book:
+    """With the expiry move all dates to come, and the curves' forward rates stay with theirs."""
+    moved = replace(book, matrix=book.matrix.copy())
+    if name != "expiry":
+        moved.columns[name] += shift
+        return moved
+    dates = _dates(card)
+    moved.matrix[dates] += shift * (book.matrix[dates] > 0)
+    moved.curves = book.curves and book.curves.aged(-shift)
+    return moved
+
+
+def _has_hit(book: Book) -> Flags:
+    columns = book.columns
+    if "barrier_type" not in columns or "barrier" not in columns:
+        return np.zeros(len(book), dtype=bool)
+    beyond = columns["spot"] - columns["barrier"]
+    return np.where(columns["barrier_type"] < 2, beyond >= 0, beyond <= 0)

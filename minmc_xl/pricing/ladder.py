@@ -86,7 +86,7 @@ def revalue(
 def _shocked(model: Model, book: Book, spot_shocks: Floats, vol_shocks: Floats) -> Book:
     """The whole book once for each pair of shocks."""
     trades = book.matrix.shape[1]
-    shocked = book.take(np.tile(np.arange(trades), len(spot_shocks)))
+    shocked = book.repeated(len(spot_shocks))
     columns = {name: column.reshape(-1, trades) for name, column in shocked.columns.items()}
     columns["spot"] *= 1 + spot_shocks[:, None]
     for item in model.card.inputs:

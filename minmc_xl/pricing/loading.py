@@ -1,20 +1,34 @@
 """Models by name, kept open for as long as their files stay the same."""
 
 import os
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from minmc_xl.errors import InputError, ModelFileError
+from minmc_xl.pricing.contracts import BLACK_SCHOLES_BARRIER, black_scholes_barrier
 from minmc_xl.pricing.model import Model
 from minmc_xl.surrogate.network import Network
 from minmc_xl.surrogate.safety import MAX_BYTES
-from minmc_xl.surrogate.store import locate, model_files
+from minmc_xl.surrogate.store import bundled_files, locate, model_files
 
 
 def load(model: str | os.PathLike[str]) -> Model:
     """A bundled model, one in the user's model folders, or an `.onnx` file."""
+    loaded = open_model(model)
+    if not loaded.card.passed:
+        raise ModelFileError(
+            f"cannot price with {loaded.path.name}: it failed validation; its report says how, "
+            "so train it again with more paths or narrower ranges"
+        )
+    return loaded
+
+
+def open_model(model: str | os.PathLike[str]) -> Model:
+    """As `load`, but a model that failed validation opens too, to be described or validated."""
     if not isinstance(model, str | os.PathLike):
-        raise InputError(f"model is {model!r}; give a name such as 'heston', or a path")
+        raise InputError(f"model is {model!r:.60}; give a name such as 'heston', or a path")
+    if os.fspath(model).strip().lower() == BLACK_SCHOLES_BARRIER:
+        return _without_a_network()
     path = locate(model)
     try:
         status = path.stat()
@@ -27,7 +41,14 @@ def load(model: str | os.PathLike[str]) -> Model:
 
 def models() -> list[str]:
     """The names that `load` accepts."""
-    return list(model_files())
+    bundled = sorted([*bundled_files(), BLACK_SCHOLES_BARRIER])
+    return list(dict.fromkeys([*bundled, *model_files()]))
+
+
+@cache
+def _without_a_network() -> Model:
+    card = black_scholes_barrier(load("black-scholes").card, load("heston-barrier").card)
+    return Model(card, Path(card.name))
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,9 @@
 """A loaded model: the Python interface to prices, implied vols and Greeks."""
 
-from collections.abc import Mapping
-from functools import partial
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,36 +11,66 @@ import numpy as np
 
 from minmc_xl import reference
 from minmc_xl.arrays import Flags, Floats
+from minmc_xl.engines import budget
+from minmc_xl.engines.interface import Engine
+from minmc_xl.engines.network import NetworkEngine
 from minmc_xl.errors import InputError
 from minmc_xl.pricing import explanation
-from minmc_xl.pricing.book import DISCOUNT, Book, BookReader
-from minmc_xl.pricing.evaluation import Evaluator, What
-from minmc_xl.pricing.result import Result, Source
+from minmc_xl.pricing.book import Book
+from minmc_xl.pricing.evaluation import Evaluator, Reach, What
+from minmc_xl.pricing.reader import BookReader
+from minmc_xl.pricing.result import NETWORK, REFUSED, Result
+from minmc_xl.surrogate.card import Card
 from minmc_xl.surrogate.network import Network
 
 
 class Model:
-    """One model file. Inputs are given by name, and broadcast as in numpy.
+    """One contract under one model. Inputs are given by name, and broadcast as in numpy.
 
-    `price`, `implied_vol` and `greeks` raise `InputError` if any row is refused. To get the other
-    rows all the same, pass `book(inputs)` to `evaluate`. A model is safe to share among threads.
+    `market` supplies the inputs that are left out. `price`, `implied_vol`, `greeks` and `error`
+    raise `InputError` if any row is refused. To get the other rows all the same, pass
+    `book(inputs)` to `evaluate`. A model is safe to share among threads.
     """
 
-    def __init__(self, network: Network, path: Path) -> None:
-        self.network = network
+    def __init__(self, source: Network | Card, path: Path) -> None:
+        """A card alone makes a model that has no network, and no file at `path`."""
+        self._network = network = source if isinstance(source, Network) else None
+        self.card = card = source.card if isinstance(source, Network) else source
         self.path = path
-        self.card = network.card
-        self.sha256 = network.sha256
-        self.reference = reference.find(self.card.reference) if self.card.reference else None
-        self._reader = BookReader(self.card)
-        self._evaluator = Evaluator(network, self.reference)
+        self.sha256 = network.sha256 if network else ""
+        self._reader = BookReader(card)
+        self.inputs = self._reader.items
+        """Every number and choice that it takes, by name."""
+        self._evaluator = Evaluator(card, NetworkEngine(network) if network else None)
+        self.contract = self._evaluator.contract
+        self._explainer = explanation.Explainer(card, network, self._evaluator)
 
     def __repr__(self) -> str:
-        return f"<Model {self.card.name} {self.sha256[:12]}>"
+        return f"<Model {self.card.name} {self.sha256[:12] or 'with no network'}>"
+
+    @property
+    def network(self) -> Network:
+        if self._network is None:
+            raise InputError(f"{self.card.name} has no network: formulas and grids price it")
+        return self._network
+
+    @cached_property
+    def reference(self) -> reference.Reference | None:
+        """The independent pricer that its network was validated against."""
+        return reference.find(self.card.reference)
+
+    @property
+    def engines(self) -> Sequence[Engine | None]:
+        """Those that may answer, by a result's `source`."""
+        return self._evaluator.engines
 
     def price(self, **inputs: Any) -> Floats:
         """Today's value, in the currency of the spot."""
         return self._answer(inputs, "price")["price"]
+
+    def error(self, **inputs: Any) -> Floats:
+        """The error to expect in each price, from the engine that gives it."""
+        return self._answer(inputs, "error")["error"]
 
     def implied_vol(self, **inputs: Any) -> Floats:
         """A European's Black volatility, as a decimal."""
@@ -51,48 +83,48 @@ class Model:
     def covers(self, **inputs: Any) -> Flags:
         """True where the network answers."""
         book = self.book(inputs)
-        _, covered = self.network.run(self._evaluator.validity.complete(book.matrix))
-        covered[self._faulty_rows(book)] = False
-        return covered.reshape(book.shape)
+        return (self.evaluate(book, "price", "network").source == NETWORK).reshape(book.shape)
 
     def book(self, inputs: Mapping[str, Any]) -> Book:
         """Read and broadcast inputs. A missing or unknown input raises; a bad value does not."""
         return self._reader.read(inputs)
 
-    def evaluate(self, book: Book, what: What = "price") -> Result:
+    def evaluate(self, book: Book, what: What = "price", reach: Reach = "all") -> Result:
         """Every row's values, with NaN and a reason in place of an exception.
 
-        "jacobian" is a European's implied vol and its derivative by each parameter, from the
-        network alone.
+        "error" is the price and its error. "jacobian" is a European's implied vol and its
+        derivative by each parameter, from the network alone.
         """
-        columns, source = self._evaluator.evaluate(book.matrix, what)
+        columns, source = self._evaluator.evaluate(book, what, reach)
         values = dict(zip(self._evaluator.names[what], columns, strict=True))
-        if book.discount is not None and what in ("price", "greeks"):
+        if book.discount is not None and "price" in values:
             _discount(values, book.discount, book.columns["expiry"])
-        if book.unreadable or book.discount is not None:
-            _refuse(values, source, self._faulty_rows(book))
-        return Result(values, source, partial(self._describe, book, what))
+        return self._result(book, what, values, source)
 
     def check(self, book: Book) -> Result:
         """Our price, the reference's, their difference and the reference's own error."""
-        if self.reference is None:
+        if self.card.reference is None:
             raise InputError(f"{self.card.name} has no reference pricer; see its validation report")
         ours = self.evaluate(book)
-        rows = ~ours.refused
-        theirs = np.full((2, len(rows)), np.nan)
-        if rows.any():
-            matrix = self._evaluator.validity.complete(book.matrix[:, rows])
-            theirs[:, rows] = self.reference.check(dict(zip(book.names, matrix, strict=True)))
+        rows = np.flatnonzero(~ours.refused)
+        theirs = np.full((2, len(book)), np.nan)
+        theirs[:, rows] = self._evaluator.check(book.take(rows))
         if book.discount is not None:
             theirs *= book.discount
+        unchecked = ~np.isfinite(theirs).all(axis=0)
+        ours.source[unchecked], theirs[:, unchecked] = REFUSED, np.nan
+        price = np.where(unchecked, np.nan, ours.values["price"])
         values = {
-            "price": ours.values["price"],
+            "price": price,
             "reference": theirs[0],
-            "difference": ours.values["price"] - theirs[0],
+            "difference": price - theirs[0],
             "reference_error": theirs[1],
         }
-        _refuse(values, ours.source, ~np.isfinite(theirs).all(axis=0))
-        return Result(values, ours.source, partial(self._describe, book, "check"))
+        return self._result(book, "check", values, ours.source)
+
+    def _result(self, book: Book, what: str, values: dict[str, Floats], source: Any) -> Result:
+        explain = partial(self._explain, book, what, values, source, budget.out_of_time())
+        return Result(values, source, explain, self._evaluator.engines)
 
     def _answer(self, inputs: Mapping[str, Any], what: What) -> dict[str, Floats]:
         book = self._reader.read(inputs)
@@ -105,26 +137,26 @@ class Model:
             raise InputError(result.explain(row) + where)
         return {name: column.reshape(book.shape) for name, column in result.values.items()}
 
-    @staticmethod
-    def _faulty_rows(book: Book) -> Flags:
-        """Rows whose fault the matrix may not show."""
-        faulty = np.zeros(book.matrix.shape[1], dtype=bool)
-        if book.discount is not None:
-            faulty = ~((book.discount >= DISCOUNT.low) & (book.discount <= DISCOUNT.high))
-        faulty[list(book.unreadable)] = True
-        return faulty
-
-    def _describe(self, book: Book, what: str, row: int, source: Source) -> str:
-        needs_more_than_a_price = source is Source.REFUSED and what not in ("price", "jacobian")
-        if needs_more_than_a_price and self.evaluate(book.take(np.array([row]))).source[0]:
+    @np.errstate(all="ignore")
+    def _explain(
+        self, book: Book, what: str, values: dict[str, Floats], source: Any, late: bool, row: int
+    ) -> str:
+        if row in book.unreadable:
+            return book.unreadable[row]
+        given = replace(book, unreadable={}).take(slice(row, row + 1))
+        if engine := self._evaluator.engines[source[row]]:
+            error = values["error"][row] if "error" in values else math.nan
+            return self._explainer.answered(given, engine, error)
+        trade = self._evaluator.validity.complete(given)
+        if invalid := self._evaluator.validity.complaint(trade):
+            return invalid
+        if what == "implied_vol" and self._evaluator.uses_optional_terms(trade)[0]:
+            return "a digital has no implied vol"
+        if late:
+            return explanation.OUT_OF_TIME
+        if what in explanation.NO_VALUE and self.evaluate(given).source[0]:
             return explanation.NO_VALUE[what]
-        return explanation.describe(self.network, self._evaluator.validity, book, row, source)
-
-
-def _refuse(values: Mapping[str, Floats], source: Any, rows: Flags) -> None:
-    source[rows] = Source.REFUSED
-    for column in values.values():
-        column[rows] = np.nan
+        return self._explainer.beyond_network(trade) or "no engine gave a finite value"
 
 
 @np.errstate(all="ignore")

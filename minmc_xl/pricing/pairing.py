@@ -7,14 +7,19 @@ from numpy.typing import ArrayLike
 
 from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
-from minmc_xl.pricing.book import MAX_ROWS, Book
+from minmc_xl.pricing import values
+from minmc_xl.pricing.book import Book
+from minmc_xl.pricing.reader import MAX_ROWS
+from minmc_xl.surrogate.card import Input
+from minmc_xl.tables.arrays import as_array
 
 
 def finite(name: str, given: ArrayLike) -> Floats:
-    array = np.asarray(given)
-    if array.dtype.kind not in "fiu" or not np.isfinite(array).all():
+    array = as_array(name, given)
+    numbers = values.read(Input("number", name), array).values
+    if not np.isfinite(numbers).all():
         raise InputError(f"{name} must hold finite numbers only")
-    return array.astype(np.float64)
+    return numbers
 
 
 def paired(book: Book, name: str, given: ArrayLike) -> tuple[Book, Floats]:

@@ -1,22 +1,15 @@
 """What an evaluation returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
 from minmc_xl.arrays import Flags, Floats
+from minmc_xl.engines.interface import Engine
 
-
-class Source(IntEnum):
-    """Who answered a row."""
-
-    REFUSED = 0
-    NETWORK = 1
-    EXACT = 2
-    """QuantLib, or the contract's own definition."""
+REFUSED, NETWORK = 0, 1
 
 
 @dataclass(slots=True)
@@ -25,12 +18,16 @@ class Result:
 
     values: dict[str, Floats]
     source: NDArray[np.int8]
-    describe: Callable[[int, Source], str]
+    """`REFUSED`, `NETWORK`, or the place in `engines` of another that answered."""
+    explain: Callable[[int], str]
+    """Who answered a row and what was assumed, or why it was refused."""
+    engines: Sequence[Engine | None] = ()
 
     @property
     def refused(self) -> Flags:
-        return self.source == 0
+        return self.source == REFUSED
 
-    def explain(self, row: int) -> str:
-        """Who answered that row and what was assumed, or why it was refused."""
-        return self.describe(row, Source(int(self.source[row])))
+    def engine_names(self) -> list[str | None]:
+        """The kind of engine that answered each row."""
+        names = [engine and engine.name for engine in self.engines]
+        return [names[source] for source in self.source.tolist()]

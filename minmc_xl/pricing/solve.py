@@ -7,39 +7,51 @@ what is refused and at the nearest miss if it never does, and then narrows the c
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from minmc_xl.arrays import Flags, Floats
+from minmc_xl.arrays import Flags, Floats, Rows
+from minmc_xl.engines import budget
 from minmc_xl.errors import InputError
 from minmc_xl.pricing.book import Book
+from minmc_xl.pricing.contracts import REBATE
+from minmc_xl.pricing.evaluation import Reach
+from minmc_xl.pricing.explanation import OUT_OF_TIME
+from minmc_xl.pricing.loading import load
 from minmc_xl.pricing.model import Model
 from minmc_xl.pricing.pairing import paired
-from minmc_xl.pricing.result import Result, Source
+from minmc_xl.pricing.result import Result
+from minmc_xl.pricing.supply import read_surfaces
 from minmc_xl.surrogate.card import Card, Input
+from minmc_xl.tables.arrays import require_aligned
 
 TOLERANCE = 1e-5
-"""The largest miss that counts as a solution, as a share of the spot. Only a jump leaves one."""
+"""The largest miss that counts as a solution, as a share of the spot. Only a jump leaves one.
+A miss within twice the engine's own error counts too."""
 
 BATCH_ROWS = 8192
 
 _STEPS = (0.004 * 1.5 ** np.arange(21)).reshape(-1, 3)
 """Distances from the start, a row at a time. Near a lower bound they are logarithms."""
-_CLOSER_LOOKS = 8
+_CLOSER_LOOKS = {"fast": 8, "all": 2}
+_NEAR = {"fast": 1e-11, "all": 1e-6}
+"""The distance within which a root is found."""
 _TYPICAL = {"variance": 0.04, "volatility": 0.2, "rate": 0.0, "years": 1.0, "money": 100.0}
 _UNBOUNDED = 1e100
 
-Rows = NDArray[np.intp]
 Miss = Callable[[Floats, Rows], Floats]
 
 
-def solve(model: Model, input_name: str, target_price: ArrayLike, **inputs: Any) -> Floats:
+def solve(model: Model | str, input_name: str, target_price: ArrayLike, **inputs: Any) -> Floats:
     """The `input_name` that gives `target_price`. Raises `InputError` where there is none.
 
     If several do, it is the one nearest to that input's value in `inputs`, or to a typical value.
     """
+    model = model if isinstance(model, Model) else load(model)
+    require_aligned({"target_price": target_price, **inputs})
     book, target = paired(model.book({input_name: None, **inputs}), "target_price", target_price)
     result = find(model, book, target, input_name)
     if result.refused.any():
@@ -48,8 +60,11 @@ def solve(model: Model, input_name: str, target_price: ArrayLike, **inputs: Any)
 
 
 def find(model: Model, book: Book, target: Floats, name: str) -> Result:
-    """Each row's "solution". The book's own column for `name` is a start, where it is not NaN."""
-    item = _solvable(model.card, "spot" if name == "forward" else name)
+    """Each row's "solution". The book's own column for `name` is a start, where it is not NaN.
+
+    Slow engines join the search only for the rows that the fast ones leave open.
+    """
+    item = _solvable(model, "spot" if name == "forward" else name)
     axis = _Axis(item, _start(model.card, item, book))
     contract = model.card.reference_contract
     copies = [other for other in book.assumed if contract.get(other) == item.name]
@@ -57,31 +72,48 @@ def find(model: Model, book: Book, target: Floats, name: str) -> Result:
     def trial(distance: Floats, rows: Rows) -> Book:
         moved = book.take(rows)
         for column in (item.name, *copies):
-            moved.columns[column][:] = axis.value(distance, rows)
+            (moved.columns | moved.terms)[column][:] = axis.value(distance, rows)
+        if moved.surfaces:
+            read_surfaces(moved)
         return moved
 
-    def miss(distance: Floats, rows: Rows) -> Floats:
-        return model.evaluate(trial(distance, rows)).values["price"] - target[rows]
+    def miss(engines: Reach, distance: Floats, rows: Rows) -> Floats:
+        return (
+            model.evaluate(trial(distance, rows), "price", engines).values["price"] - target[rows]
+        )
+
+    def search(engines: Reach, rows: Rows) -> None:
+        for start in range(0, len(rows), BATCH_ROWS):
+            batch = rows[start : start + BATCH_ROWS]
+            scan = _Scan(partial(miss, engines), batch, _CLOSER_LOOKS[engines])
+            reach[:, batch] = scan.reach
+            distance[batch] = _narrow(partial(miss, engines), batch, scan.brackets, _NEAR[engines])
+
+    def outcome(engines: Reach) -> tuple[Result, Flags]:
+        found = trial(distance, rows)
+        priced = model.evaluate(found, "error", engines)
+        is_option = model.card.output != "expectation"
+        size = found.columns["spot"] if is_option else np.abs(reach).max(axis=0)
+        allowed = np.fmax(TOLERANCE * size, 2 * priced.values["error"])
+        return priced, np.abs(priced.values["price"] - target) <= allowed
 
     rows = np.arange(len(target))
     distance, reach = np.full(len(rows), np.nan), np.full((2, len(rows)), np.nan)
-    for start in range(0, len(rows), BATCH_ROWS):
-        batch = rows[start : start + BATCH_ROWS]
-        scan = _Scan(miss, batch)
-        distance[batch], reach[:, batch] = _narrow(miss, batch, *scan.brackets), scan.reach
+    has_slow = any(engine and engine.slow for engine in model.engines)
+    starts_fast = ~np.isnan(miss("fast", np.zeros(len(rows)), rows)) if has_slow else rows >= 0
+    search("fast", rows[starts_fast])
+    priced, hit = outcome("fast")
+    if has_slow and not hit.all():
+        search("all", rows[~hit])
+        priced, hit = outcome("all")
+    late = budget.out_of_time()
 
-    found = trial(distance, rows)
-    priced = model.evaluate(found)
-    size = (
-        np.abs(reach).max(axis=0) if model.card.output == "expectation" else found.columns["spot"]
-    )
-    hit = np.abs(priced.values["price"] - target) <= TOLERANCE * size
-    source = np.where(hit, priced.source, Source.REFUSED).astype(np.int8)
-
-    def describe(row: int, source: Source) -> str:
-        if source is not Source.REFUSED:
+    def explain(row: int) -> str:
+        if hit[row]:
             return priced.explain(row)
         low, high = reach[:, row] + target[row]
+        if late:
+            return OUT_OF_TIME
         if math.isnan(low):
             return model.evaluate(trial(np.zeros(1), rows[[row]])).explain(0)
         if not low <= target[row] <= high:
@@ -96,11 +128,14 @@ def find(model: Model, book: Book, target: Floats, name: str) -> Result:
             f"where {model.card.name} does not answer"
         )
 
-    return Result({"solution": np.where(hit, found.columns[item.name], np.nan)}, source, describe)
+    solution = np.where(hit, axis.value(distance, rows), np.nan)
+    return Result({"solution": solution}, priced.source * hit, explain, priced.engines)
 
 
-def _solvable(card: Card, name: str) -> Input:
+def _solvable(model: Model, name: str) -> Input:
+    card = model.card
     items = {item.name: item for item in card.inputs if item.unit not in ("choice", "count")}
+    items |= {REBATE.name: REBATE} if REBATE in model.contract.optional_terms else {}
     if name not in items:
         raise InputError(f"cannot solve for {name[:60]!r}; {card.name} has {', '.join(items)}")
     return items[name]
@@ -131,7 +166,7 @@ def _start(card: Card, item: Input, book: Book) -> Floats:
     if item.unit == "money":
         suited += [columns[other.name] for other in card.inputs[::-1] if other.unit == "money"]
     start = np.full(book.matrix.shape[1], typical_value(card, item))
-    for better in (*suited, columns[item.name]):
+    for better in (*suited, (columns | book.terms)[item.name]):
         start = np.where((item.low < better) & (better < item.high), better, start)
     return start
 
@@ -155,7 +190,7 @@ class _Axis:
 class _Scan:
     """For each row, two distances between which the miss changes sign, and the misses seen."""
 
-    def __init__(self, miss: Miss, rows: Rows) -> None:
+    def __init__(self, miss: Miss, rows: Rows, closer_looks: int) -> None:
         self.brackets = np.full((2, len(rows)), np.nan)
         self.reach = np.full((2, len(rows)), np.nan)
         self._miss, self._rows = miss, rows
@@ -169,7 +204,7 @@ class _Scan:
             open_rows = self._try(np.repeat(open_rows, len(both)), np.tile(both, len(open_rows)))
             if not open_rows.size:
                 return
-        for look in range(_CLOSER_LOOKS):
+        for look in range(closer_looks):
             left = self._worth_a_look(in_gaps=look < 2)
             if not left.size:
                 return
@@ -214,10 +249,11 @@ class _Scan:
         return np.flatnonzero((changes | refused[1:] & in_gaps) & (row[:-1] == row[1:]))
 
 
-def _narrow(miss: Miss, rows: Rows, left: Floats, right: Floats) -> Floats:
+def _narrow(miss: Miss, rows: Rows, brackets: Floats, near: float) -> Floats:
     """The root in each bracket, by Chandrupatla's method; NaN where there is no bracket."""
     from scipy.optimize.elementwise import find_root
 
+    left, right = brackets
     root = np.where(left == right, left, np.nan)
     wide = left < right
     if wide.any():
@@ -225,7 +261,7 @@ def _narrow(miss: Miss, rows: Rows, left: Floats, right: Floats) -> Floats:
             lambda at, which: miss(at, which.astype(np.intp)),
             (left[wide], right[wide]),
             args=(rows[wide],),
-            tolerances={"xatol": 1e-11, "xrtol": 0},
+            tolerances={"xatol": near, "xrtol": 0},
             maxiter=80,
         ).x
     return root

@@ -1,15 +1,20 @@
 """Which rows make sense at all, whatever the network was trained on, and what is wrong if not."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from minmc_xl.arrays import Flags, Floats
+from minmc_xl.pricing.book import Book
+from minmc_xl.pricing.contracts import STRIKE_SET, Contract
 from minmc_xl.surrogate.card import Card, Input
+
+DISCOUNT = Input("discount", "Discount factor to expiry", low=1e-6, high=2.0)
 
 
 class Validity:
-    """The rules on a card's inputs, for matrices of shape (inputs, rows)."""
+    """The rules on a model's inputs."""
 
     def __init__(self, card: Card) -> None:
         self._inputs = card.inputs
@@ -18,42 +23,87 @@ class Validity:
         self._high = np.array([[item.high] for item in card.inputs])
         self._whole = [index for index, item in enumerate(card.inputs) if item.unit == "count"]
         self._optional = [item for item in card.inputs if item.needed_with]
+        self._terms = [item for item in Contract.of(card).optional_terms if item is not STRIKE_SET]
 
-    def complete(self, matrix: Floats) -> Floats:
-        """`matrix`, or a copy with stand-ins for the inputs that may be left out and were."""
-        if not self._optional:
-            return matrix
-        matrix = matrix.copy()
-        column = dict(zip(self._index, matrix, strict=True))
+    def complete(self, book: Book) -> Book:
+        """`book`, or a copy with stand-ins for the inputs that may be left out and were.
+
+        A forward start that has struck gets a start of 0 and a moneyness of 1.
+        """
+        if not (self._optional or STRIKE_SET.name in book.terms):
+            return book
+        book = replace(book, matrix=book.matrix.copy())
+        column = book.columns
         for item in self._optional:
             first, *divisor = (column[name] for name in item.stand_in)
             stand_in = first / np.maximum(divisor[0], 1) if divisor else first
             left_out = np.isnan(column[item.name]) & (column[str(item.needed_with)] == 0)
             np.copyto(column[item.name], stand_in, where=left_out)
-        return matrix
+        if STRIKE_SET.name in book.terms:
+            rows = has_struck(book)
+            column["start"][rows], column["moneyness"][rows] = 0.0, 1.0
+        return book
 
-    def valid(self, matrix: Floats) -> Flags:
+    def valid(self, book: Book) -> Flags:
+        """Of a complete book."""
+        matrix = book.matrix
         good = (matrix >= self._low) & (matrix <= self._high)
         for index in self._whole:
             good[index] &= matrix[index] == np.round(matrix[index])
         for index, item in enumerate(self._inputs):
             if item.at_most:
                 good[index] &= matrix[index] <= matrix[self._index[item.at_most]]
-        return np.logical_and.reduce(good)
+        valid = np.logical_and.reduce(good)
+        for item, values in self._others(book):
+            valid &= (values >= item.low) & (values <= item.high)
+        if STRIKE_SET.name in book.terms:
+            strike = book.terms[STRIKE_SET.name]
+            valid &= np.isnan(strike) | (has_struck(book) & (strike > 0) & (strike < 1e100))
+        if book.curves and len(book.curves.stack.ex_dates):
+            columns = book.columns
+            valid &= book.curves.at(columns, columns["expiry"]).escrow < columns["spot"]
+        valid[list(book.unreadable)] = False
+        return valid
 
-    def complaint(self, row: Floats, spot_name: str = "spot") -> str | None:
-        """What is wrong with one row of inputs, if anything."""
-        values = dict(zip(self._index, row.tolist(), strict=True))
-        for item in self._inputs:
+    def _others(self, book: Book) -> list[tuple[Input, Floats]]:
+        others = [(item, book.terms[item.name]) for item in self._terms if item.name in book.terms]
+        return others + ([] if book.discount is None else [(DISCOUNT, book.discount)])
+
+    def complaint(self, trade: Book) -> str | None:
+        """What is wrong with a complete book of one row, if anything."""
+        if trade.unreadable:
+            return trade.unreadable[0]
+        values = dict(zip(self._index, trade.matrix[:, 0].tolist(), strict=True))
+        strike = float(trade.terms.get(STRIKE_SET.name, [math.nan])[0])
+        if values.get("start", 0) < 0 and "moneyness" in values:
+            return "start has passed, so give the strike that was set"
+        if strike == strike and values["start"] > 0:
+            return "strike is given, but start has not passed; give moneyness alone"
+        # A vol from a surface is blank only because the strike or the expiry is wrong.
+        for item in sorted(self._inputs, key=lambda item: item.name in trade.supplied):
             if why := complaint(item, values[item.name]):
-                return why.replace("spot", spot_name, 1) if item.name == "spot" else why
+                is_forward = item.name == "spot" and trade.on_forward
+                return why.replace("spot", "forward", 1) if is_forward else why
         for item in self._inputs:
             if item.at_most and values[item.name] > values[item.at_most]:
                 return (
                     f"{item.name} is {values[item.name]:.10g}; it must not be after "
                     f"{item.at_most}, {values[item.at_most]:.10g}"
                 )
+        others = self._others(trade) + [(STRIKE_SET, np.array([strike]))] * (strike == strike)
+        for item, column in others:
+            if why := complaint(item, float(column[0])):
+                return why
+        if not self.valid(trade)[0]:
+            return f"the cash dividends to expiry are worth more than the spot, {values['spot']:g}"
         return None
+
+
+def has_struck(book: Book) -> Flags:
+    """The forward starts that are now Europeans."""
+    if STRIKE_SET.name not in book.terms:
+        return np.zeros(len(book), dtype=bool)
+    return (book.columns["start"] <= 0) & ~np.isnan(book.terms[STRIKE_SET.name])
 
 
 def complaint(item: Input, value: float) -> str | None:

@@ -1,49 +1,31 @@
-"""Reading one input's values as numbers.
-
-Each reader returns float64 values in the shape given, with NaN for a blank or unreadable one, and
-the reason for each unreadable one by its flat index.
-"""
+"""Reading one input's values as numbers."""
 
 import datetime
 import numbers
+import re
 from decimal import Decimal
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from minmc_xl.arrays import Floats
-from minmc_xl.errors import InputError
+from minmc_xl.arrays import Flags, Floats, Rows
 from minmc_xl.surrogate.card import Input
-from minmc_xl.tables import dates
+from minmc_xl.tables import dates, vocabulary
 
-Reading = tuple[Floats, dict[int, str]]
+LEVELS = ("strike", "barrier")
+"""The inputs that may be written as a share of the spot."""
 
-_OTHER_SPELLINGS = {
-    "call": ("c", "calls"),
-    "put": ("p", "puts"),
-    "true": ("yes", "y", "1", "1.0"),
-    "false": ("no", "n", "0", "0.0"),
-    "up-out": ("up-and-out", "uo"),
-    "up-in": ("up-and-in", "ui"),
-    "down-out": ("down-and-out", "do"),
-    "down-in": ("down-and-in", "di"),
-}
-_SEPARATORS = str.maketrans("", "", " -_&")
+_PERCENT = re.compile(r"\s*(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)\s*%\s*", re.ASCII)
 
 
-def as_array(name: str, value: Any) -> NDArray[Any]:
-    """`value` as an array in which numbers have not become text, nor masked entries numbers."""
-    if isinstance(value, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(value), np.array(None), value.data)
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        raise InputError(f"{name} has rows of unequal length") from None
-    if array.dtype.kind == "U" and not isinstance(value, np.ndarray | str):
-        return np.asarray(value, dtype=object)
-    return array
+class Reading(NamedTuple):
+    values: Floats
+    """In the shape given, with NaN for a blank or unreadable one."""
+    reasons: dict[int, str]
+    """Why each is unreadable, by its flat index."""
+    shares: Flags | None = None
+    """Where a value is a share of the spot, if any is."""
 
 
 def read(item: Input, array: NDArray[Any], valuation_date: Any = None) -> Reading:
@@ -52,21 +34,26 @@ def read(item: Input, array: NDArray[Any], valuation_date: Any = None) -> Readin
     if item.unit == "years" and (valuation_date is not None or array.dtype.kind not in "fiu"):
         values, reasons = dates.years(array, valuation_date)
         shape = np.broadcast_shapes(array.shape, np.shape(valuation_date))
-        return values.reshape(shape), {i: f"{item.name}: {why}" for i, why in reasons.items()}
-    return _read_numbers(item.name, array)
+        named = {index: f"{item.name}: {why}" for index, why in reasons.items()}
+        return Reading(values.reshape(shape), named)
+    return _read_numbers(item, array)
 
 
-def _read_numbers(name: str, array: NDArray[Any]) -> Reading:
+def _read_numbers(item: Input, array: NDArray[Any]) -> Reading:
     if array.dtype.kind in "fiu":
-        return array.astype(np.float64, copy=False), {}
+        return Reading(array.astype(np.float64, copy=False), {})
     cells = array.ravel().tolist()
-    reasons = {}
+    reasons, shares = {}, np.zeros(len(cells), dtype=bool)
+    is_level = item.name in LEVELS and item.unit == "money"
     if not set(map(type, cells)) <= {float, type(None)} or array.dtype.kind != "O":
         for index, cell in enumerate(cells):
-            if cell is not None and (array.dtype.kind != "O" or not _is_number(cell)):
-                reasons[index] = f"{name} is {_shown(cell)}; it must be a number"
+            if is_level and isinstance(cell, str) and (match := _PERCENT.fullmatch(cell)):
+                cells[index], shares[index] = float(match[1]) / 100, True
+            elif cell is not None and (array.dtype.kind != "O" or not _is_number(cell)):
+                reasons[index] = f"{item.name} is {_shown(cell)}; it must be a number"
                 cells[index] = None
-    return np.array(cells, dtype=np.float64).reshape(array.shape), reasons
+    values = np.array(cells, dtype=np.float64).reshape(array.shape)
+    return Reading(values, reasons, shares.reshape(array.shape) if shares.any() else None)
 
 
 def _is_number(cell: object) -> bool:
@@ -79,38 +66,41 @@ def _shown(cell: object) -> str:
     return str(cell) if isinstance(cell, datetime.date) else repr(cell)[:60]
 
 
-@cache
-def spellings(choices: tuple[str, ...]) -> dict[str, float]:
-    """Each accepted spelling, in lower case and without separators, with its choice's index."""
-    return {
-        word.lower().translate(_SEPARATORS): float(index)
-        for index, choice in enumerate(choices)
-        for word in (choice, *_OTHER_SPELLINGS.get(choice, ()))
-    }
-
-
 def choice_index(item: Input, cell: object) -> float:
     """NaN where `cell` is none of the choices."""
-    return spellings(item.choices).get(str(cell).lower().translate(_SEPARATORS), np.nan)
+    choice = vocabulary.choice_of(cell, item.choices)
+    return np.nan if choice is None else float(item.choices.index(choice))
+
+
+def distinct(array: NDArray[Any]) -> tuple[list[str | None], Rows]:
+    """The different texts in an array, with None for a blank, and which of them each entry is."""
+    flat = array.ravel()
+    found: list[Any] = []
+    # A column mostly holds few spellings: number them from 1, with one comparison each.
+    spelling = np.zeros(flat.shape, dtype=np.int8)
+    while flat.dtype.kind in "Ub" and len(found) < 8 and not spelling.all():
+        word = flat[spelling.argmin()]
+        found.append(str(word))
+        spelling += (flat == word).view(np.int8) * len(found)
+    codes, rest = spelling.astype(np.intp) - 1, np.flatnonzero(spelling == 0)
+    cells = flat[rest].tolist()
+    if not set(map(type, cells)) <= {str, type(None)}:
+        cells = [None if cell is None or cell != cell else str(cell) for cell in cells]
+    numbered = {cell: at for at, cell in enumerate(dict.fromkeys(cells), start=len(found))}
+    codes[rest] = np.fromiter(map(numbered.__getitem__, cells), np.intp, len(cells))
+    return [*found, *numbered], codes.reshape(array.shape)
 
 
 def _read_choices(item: Input, array: NDArray[Any]) -> Reading:
-    flat = array.ravel()
-    # A column holds few spellings: number them from 1, with one comparison each.
-    spelling, indices = np.zeros(flat.shape, dtype=np.int8), [np.nan]
-    while flat.dtype.kind in "Ub" and len(indices) <= 8 and not spelling.all():
-        word = flat[spelling.argmin()]
-        spelling += (flat == word).view(np.int8) * len(indices)
-        indices.append(choice_index(item, word))
-    codes, rest = np.take(indices, spelling), np.flatnonzero(spelling == 0)
-    words = list(map(str, flat[rest].tolist()))
-    known = {word: choice_index(item, word) for word in set(words)}
-    codes[rest] = list(map(known.__getitem__, words))
-    unread = np.flatnonzero(np.isnan(codes))
+    words, codes = distinct(array)
+    indices = np.array([np.nan if word is None else choice_index(item, word) for word in words])
+    unread = (
+        np.isnan(indices) & [word is not None for word in words] if words else np.empty(0, bool)
+    )
+    rows = np.flatnonzero(unread[codes]).tolist() if unread.any() else []
     allowed = ", ".join(item.choices)
     reasons = {
-        index: f"{item.name} is {_shown(cell)}; it must be one of {allowed}"
-        for index, cell in zip(unread.tolist(), flat[unread].tolist(), strict=True)
-        if cell is not None
+        row: f"{item.name} is {_shown(words[codes.flat[row]])}; it must be one of {allowed}"
+        for row in rows
     }
-    return codes.reshape(array.shape), reasons
+    return Reading(np.asarray(indices[codes]), reasons)

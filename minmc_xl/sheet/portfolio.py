@@ -155,7 +155,7 @@ class Portfolio:
             return np.full(size, item.default)
         for other in given[1:]:
             self._compare(item, at_rows(given[0], rows), at_rows(other, rows), None, rows)
-        numbers, reasons = values.read(item, np.broadcast_to(np.asarray(given[0]), size))
+        numbers, reasons = values.read(item, np.broadcast_to(np.asarray(given[0]), size))[:2]
         for row in rows[~np.isfinite(numbers[rows])].tolist():
             self.faults.setdefault(row, reasons.get(row, f"{item.name} is blank"))
         return numbers

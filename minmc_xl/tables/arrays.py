@@ -42,9 +42,10 @@ def _has_merged_kinds(array: NDArray[Any], given: list[Any] | tuple[Any, ...]) -
 
 def require_aligned(given: Mapping[str, Any]) -> None:
     """Refuse pandas objects whose indexes differ: numpy would pair their values by position."""
-    first = None
+    first: Any = None
     for name, value in given.items():
-        if hasattr(index := getattr(value, "index", None), "equals"):
+        index: Any = getattr(value, "index", None)
+        if hasattr(index, "equals"):
             first = first or (name, index)
             if not first[1].equals(index):
                 raise InputError(

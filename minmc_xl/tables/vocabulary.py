@@ -28,7 +28,6 @@ INPUTS = {
     "rho": "ρ, correlation, corr",
     "v0": "ν0, initial variance",
     "vol": "σ, sigma, volatility, implied vol, implied volatility, IV",
-    "payoff": "payoff type, payout type",
     "fixings": "number of fixings, future fixings",
     "past_fixings": "",
     "past_average": "running average",
@@ -52,6 +51,7 @@ TERMS = {
     "exercise": "style, exercise style, exercise type, option style, ex style, "
     "american/european, european/american",
     "product": "product type, instrument type, structure, contract type, security type",
+    "payoff": "payoff type, payout type",
     "averaging": "average, average type, averaging type, averaging method, avg type",
     "strike_type": "strike style",
     "status": "state, trade status, barrier status, knock status",
@@ -130,10 +130,27 @@ VALUES = {
     "down-in": "down-and-in, di",
     "continuous": "cont, intraday",
     "daily": "close, closing, daily close, eod, end of day",
-    "vanilla": "plain vanilla",
+    "vanilla": "plain, plain vanilla",
     "digital": "binary, cash-or-nothing",
     "european": "e, eu, eur, euro",
     "american": "a, am, amer",
+    "option": "options, opt, equity option, index option, stock option, fx option, otc option, "
+    "listed option, eq option",
+    "asian": "average price, average rate",
+    "arithmetic": "arith, arithmetic mean, arithmetic average",
+    "knock-out": "ko",
+    "knock-in": "ki",
+    "forward-start": "forward starting, fwd start",
+    "fixed": "fixed strike, absolute",
+    "floating": "float, floating strike, average strike",
+    "live": "open, active, alive, new, booked, confirmed, verified, validated, amended, "
+    "not knocked, not hit",
+    "dead": "cancelled, canceled, void, expired, matured, exercised, assigned, terminated, "
+    "closed, unwound, knocked",
+    "quanto": "true, yes, y, 1, composite, compo",
+    "unsupported": "bermudan, bermuda, geometric, harmonic, lookback, cliquet, swap, future, "
+    "forward, autocall, autocallable, basket, double, touch, straddle, strangle, spread, "
+    "asset-or-nothing",
     "buy": "b, bought, bot, long, l",
     "sell": "s, sold, sld, short, written",
     "premium-adjusted-spot": "premium-adjusted, pa, pa spot, spot pa",
@@ -146,6 +163,14 @@ VALUES = {
     "mdy": "month first",
 }
 """Other spellings of the choices that inputs and settings take."""
+
+TERM_WORDS = (
+    *("call", "put", "vanilla", "digital", "european", "american", "option", "asian", "arithmetic"),
+    *("barrier", "up-out", "up-in", "down-out", "down-in", "knock-out", "knock-in"),
+    *("knocked-out", "knocked-in", "forward-start", "fixed", "floating", "live", "dead"),
+    *("quanto", "unsupported"),
+)
+"""What the values under `TERMS` are made of, as in `European Digital Put`."""
 
 FIT_OPTIONS = {
     "start": "initial",

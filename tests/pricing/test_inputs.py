@@ -7,7 +7,6 @@ import pytest
 
 import minmc_xl
 from minmc_xl import InputError
-from minmc_xl.pricing import Source
 
 PARAMETERS = {"kappa": 2, "theta": 0.04, "sigma": 0.5, "rho": -0.7}
 TRADE = PARAMETERS | {"v0": 0.03, "spot": 100, "strike": 95, "expiry": 1}
@@ -108,12 +107,13 @@ def test_a_refusal_names_its_cause(heston, change, words):
 
 def test_one_bad_row_spoils_no_other(heston):
     result = heston.evaluate(heston.book(TRADE | {"sigma": [0.5, -1, 0]}))
-    assert result.source.tolist() == [Source.NETWORK, Source.REFUSED, Source.EXACT]
+    assert result.engine_names() == ["network", None, "formula"]
     assert np.isnan(result.values["price"]).tolist() == [False, True, False]
     assert "network answered" in result.explain(0)
     assert "v0 0.03 is a vol of 17.3%" in result.explain(0)
     assert "sigma is -1" in result.explain(1)
-    assert "QuantLib answered, since sigma is 0" in result.explain(2)
+    assert result.explain(2).startswith("Priced by formula")
+    assert "since sigma is 0" in result.explain(2)
 
 
 def test_at_expiry_an_option_is_its_payoff(heston):

@@ -8,7 +8,7 @@ from scipy.stats import norm
 
 import minmc_xl
 from minmc_training import recipes, sampling
-from minmc_xl.pricing import Source
+from minmc_xl.pricing import NETWORK
 from minmc_xl.surrogate.store import bundled_files
 
 
@@ -74,8 +74,8 @@ def test_greeks_are_the_derivatives_of_the_price(model):
 
     for greek, shifts in directions.items():
         up, down = (points | {k: points[k] + s * v for k, v in shifts.items()} for s in (1, -1))
-        results = [model.evaluate(model.book(side), "greeks") for side in (up, down)]
-        kept = np.all([result.source == Source.NETWORK for result in results], axis=0)
+        results = [model.evaluate(model.book(side), "greeks", "network") for side in (up, down)]
+        kept = np.all([result.source == NETWORK for result in results], axis=0)
         step = 1e-3 if greek == "vega" else np.abs(next(iter(shifts.values())))
         step = step * (np.sign(points[greek[2:]]) if greek.startswith("d_") else 1)
         checks = {greek: "price"} | ({"gamma": "delta"} if greek == "delta" and has_gamma else {})

@@ -68,12 +68,12 @@ def test_check_agrees_with_a_published_price():
 
 
 def test_explain_says_who_answered_or_why_not():
-    network, blank, quantlib, refused = column(
+    network, blank, formula_, refused = column(
         "EXPLAIN", "heston", *P, 100.0, 100.0, [1.0, None, 30.0, 1.0], [0.0, None, 0.0, 5.25]
     )
     assert "network answered" in network
     assert blank is None
-    assert "QuantLib" in quantlib
+    assert formula_.startswith("Priced by formula")
     assert refused.startswith("Refused: rate is 5.25")
 
 

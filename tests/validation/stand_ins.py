@@ -29,9 +29,11 @@ def stand_in(name, answer, **card):
         "recipe": msgspec.to_builtins(recipe),
     }
 
-    def evaluate(book, what):
+    def evaluate(book, what, reach):
         values = answer(book.columns)
-        return Result(values, np.isfinite(values["price"]).astype(np.int8), None)
+        covered = np.isfinite(values["price"])
+        values = {name: np.where(covered, column, np.nan) for name, column in values.items()}
+        return Result(values, covered.astype(np.int8), None)
 
     return SimpleNamespace(
         card=Card(**fields | card),

@@ -7,7 +7,7 @@ import numpy as np
 from minmc_training.validation import strikes
 from minmc_training.validation.truth import Truth
 from minmc_xl.arrays import Columns, Flags, Floats
-from minmc_xl.pricing import Book, Model, Source
+from minmc_xl.pricing import Book, Model
 from minmc_xl.pricing.evaluation import What
 from minmc_xl.reference import base
 from minmc_xl.reference.base import Pricer
@@ -63,9 +63,7 @@ def book_of(model: Model, points: Columns) -> Book:
 
 def from_network(model: Model, points: Columns, what: What = "price") -> dict[str, Floats]:
     """What the runtime answers; NaN wherever that did not come from the network."""
-    result = model.evaluate(book_of(model, points), what)
-    network = result.source == Source.NETWORK
-    return {name: np.where(network, values, np.nan) for name, values in result.values.items()}
+    return model.evaluate(book_of(model, points), what, "network").values
 
 
 def compare(model: Model, truth: Truth) -> Comparison:

@@ -6,7 +6,7 @@ import numpy as np
 
 from minmc_xl import black
 from minmc_xl.arrays import Floats
-from minmc_xl.pricing.greeks import Derivatives
+from minmc_xl.engines.interface import Derivatives
 from minmc_xl.reference.implied import implied_vol
 from minmc_xl.surrogate.card import Card
 
@@ -36,17 +36,20 @@ class European:
         forward, strike, expiry, sign = self._black_terms(matrix)
         return black.price(forward, strike, vol * np.sqrt(expiry), sign)
 
-    def derivatives(self, matrix: Floats, vol: Floats, slope: Floats, bend: Floats) -> Derivatives:
+    def derivatives(
+        self, matrix: Floats, vol: Floats, vol_gradient: Floats, vol_curvature: Floats
+    ) -> Derivatives:
         """The chain rule through Black, given the vol's gradient and its curvature in the spot."""
         at_spot, _, at_expiry, at_rate, _, _ = self._index
         spot, _, _, rate, dividend, _ = self._pick(matrix)
         forward, strike, expiry, sign = self._black_terms(matrix)
         root = np.sqrt(expiry)
         by = black.partials(forward, strike, vol * root, sign)
-        growth, skew = forward / spot, root * slope[at_spot]
-        gamma = growth * (growth * by.ff + 2 * skew * by.fs) + skew**2 * by.ss + root * bend * by.s
+        growth, skew = forward / spot, root * vol_gradient[at_spot]
+        gamma = growth * (growth * by.ff + 2 * skew * by.fs) + skew**2 * by.ss
+        gamma += root * vol_curvature * by.s
         asset_leg, cash_leg = forward * by.f, strike * by.k
-        gradient = slope * (root * by.s)
+        gradient = vol_gradient * (root * by.s)
         gradient[at_spot] += growth * by.f
         gradient[at_expiry] += by.s * vol / (2 * root) - dividend * asset_leg - rate * cash_leg
         gradient[at_rate] -= expiry * cash_leg
