@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from minmc_xl.calibration.least_squares import Point
 from minmc_xl.calibration.model_surface import has_exact_prices
 from minmc_xl.calibration.objective import Objective
 from minmc_xl.errors import InputError
+from minmc_xl.market import Market
 from minmc_xl.quotes import Quotes
 
 _POOR_FIT = 0.05
@@ -41,6 +43,11 @@ class Fit:
     def __repr__(self) -> str:
         values = ", ".join(f"{name}={value:.6g}" for name, value in self.parameters.items())
         return f"<Fit {self.model}: {values}; rmse {self.rmse:.6f} on {self.quotes_used:,} quotes>"
+
+    @cached_property
+    def market(self) -> Market:
+        """The curves that give the quotes' forwards and discount factors. It has no surface."""
+        return Market.curves_from_quotes(self.quotes)
 
     @property
     def residuals(self) -> Floats:
@@ -155,7 +162,7 @@ def _warnings(
     open_terms = [term for term in _TERM_PARAMETERS if one_expiry and term in space.free]
     if open_terms:
         yield (
-            f"One expiry cannot identify {' and '.join(open_terms)}: fix or pull them, "
+            f"One expiry cannot identify {' and '.join(open_terms)}: fix them, give a prior, "
             "or add expiries, before pricing any other."
         )
     if loose := [

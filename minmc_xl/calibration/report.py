@@ -27,6 +27,7 @@ def as_json(fit: Fit) -> dict[str, Any]:
         "priced_by": fit.priced_by,
         "warnings": fit.warnings,
         "notes": fit.notes,
+        "market": fit.market.as_json(),
     }
 
 

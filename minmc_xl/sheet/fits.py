@@ -6,6 +6,7 @@ from typing import Any
 
 from minmc_xl.calibration import Fit, calibrate_cells, model_vols
 from minmc_xl.errors import InputError
+from minmc_xl.market.tables import carried_rows
 from minmc_xl.pricing import Model
 from minmc_xl.quotes import Quotes, from_cells, setting_name, settings_from_labels
 from minmc_xl.sheet.portfolio import input_names, one_model
@@ -29,7 +30,7 @@ def quotes(grid: Grid | None = None, settings: Grid | None = None) -> Answer:
 def calibrate(
     model: Grid | None = None, grid: Grid | None = None, settings: Grid | None = None
 ) -> Answer:
-    """The block is as tall for every fit of a model, unless its warnings or notes run long."""
+    """The market comes last, since its height follows the number of expiries."""
     loaded = one_model(model)
     result = fit(loaded, grid, settings)
     errors = {
@@ -43,6 +44,7 @@ def calibrate(
         *errors.items(),
         ("fitted_model", loaded.card.name),
         *_paragraph("notes", result.notes),
+        *carried_rows(result.market),
     ]
     return Answer(rectangle(rows))
 
@@ -115,6 +117,8 @@ def _named_values(*grids: Grid | None) -> dict[str, Any]:
     named: dict[str, Any] = {}
     for grid in grids:
         for label, value in _pairs(grid) if grid else ():
+            if vocabulary.is_carried_market(label):
+                continue
             if isinstance(value, CellError):
                 raise InputError(f"{label} is the error {value.value}")
             cell = "" if value is None else value

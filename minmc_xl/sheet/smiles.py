@@ -5,11 +5,13 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
+from minmc_xl.market.tables import carried_rows
 from minmc_xl.sheet import fits, pages
-from minmc_xl.sheet.page_builder import COLOURS, Draft
+from minmc_xl.sheet.page_builder import COLOURS, DATE, Draft
 from minmc_xl.sheet.pages import Area, Chart, Page, Series
 from minmc_xl.sheet.portfolio import one_model
 from minmc_xl.tables.cells import Grid
+from minmc_xl.tables.vocabulary import CARRIED_MARKET
 
 MAX_CHARTS = 48
 """With more expiries than this, several share a chart."""
@@ -28,36 +30,46 @@ def calibration_page(model: str, quotes: Grid, settings: Grid | None = None) -> 
         f"{name} fit",
         f"Calibration of {name}",
         f"{fit.quotes.describe()}.\n"
-        "The shaded parameters are a named range (see the Name Box) that the MINMC functions take.",
-        [16, 12, 12, 15, 12, 3],
+        "The parameters, with the market below them, are a named range (see the Name Box) "
+        "that the MINMC functions take.",
+        [22, 12, 12, 3, 16, 12, 12, 15, 12, 3],
     )
     top = draft.top
     draft.header(top, 0, ["parameter", "value", "std error"])
-    draft.put(top + 1, 0, list(fit.parameters.items()), name=block_name)
+    market = carried_rows(fit.market)
+    draft.put(top + 1, 0, [*fit.parameters.items(), *market], name=block_name)
+    _format_market(draft, top + 1 + len(fit.parameters), [label for label, _ in market])
     draft.format(Area(top + 1, 1, len(fit.parameters)), pages.RESULT, "0.0000")
     errors = [[fit.standard_errors.get(parameter)] for parameter in fit.parameters]
     draft.put(top + 1, 2, errors, pages.NUMBER, "0.0000")
 
-    row = top + len(fit.parameters) + 2
+    row, left = top, 4
     summary = {label: value for label, value in fit.summary().items() if value is not None}
-    draft.block(row, 0, "fit", summary, style=pages.NUMBER)
+    draft.block(row, left, "fit", summary, style=pages.NUMBER)
     row += len(summary) + 2
     warnings = [f"Warning: {text}" for text in fit.warnings]
-    row = draft.lines(row, 0, warnings, pages.WARNING, width=80)
-    row = draft.lines(row, 0, fit.notes, pages.NOTE, width=80) + 1
+    row = draft.lines(row, left, warnings, pages.WARNING, width=80)
+    row = draft.lines(row, left, fit.notes, pages.NOTE, width=80) + 1
 
     used = fit.quotes
     columns = (used.expiry, used.strike, used.iv, fit.model_iv, fit.residuals)
     rows = sorted(zip(*(column.tolist() for column in columns), strict=True))
     draft.table(
         row,
-        0,
+        left,
         [fits.RESIDUALS, *rows],
         style=pages.NUMBER,
         formats={"difference": DIFFERENCE, "expiry": "0.0000"},
     )
-    add_charts(draft, Area(top, 6), rows, Area(row + 1, 0), {"model": 3})
+    add_charts(draft, Area(top, left + 6), rows, Area(row + 1, left), {"model": left + 3})
     return draft.page()
+
+
+def _format_market(draft: Draft, row: int, labels: Sequence[str]) -> None:
+    draft.format(Area(row, 1, len(labels)), pages.NUMBER, "0.0000")
+    for at, label in enumerate(labels[:3], start=row):
+        if form := {"rows": "0", "date": DATE}.get(label.removeprefix(CARRIED_MARKET)):
+            draft.format(Area(at, 1), pages.NUMBER, form)
 
 
 def add_charts(
