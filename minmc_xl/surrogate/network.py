@@ -11,6 +11,9 @@ from minmc_xl.arrays import Floats
 from minmc_xl.errors import ModelFileError
 from minmc_xl.surrogate.safety import open_model
 
+# Builds that trace through Windows do not read the variable that `minmc_xl` sets.
+onnxruntime.disable_telemetry_events()
+
 _OUTPUTS = (
     ("value", "covered"),
     ("value", "covered", "gradient"),

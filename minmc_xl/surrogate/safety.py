@@ -4,10 +4,13 @@ A file is accepted only if it is plain arithmetic on its own weights: it cannot 
 loop, or ask for more memory or work than a fixed amount per row.
 """
 
+import hashlib
 import math
 
 import onnx
+from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from minmc_xl.errors import ModelFileError
 from minmc_xl.surrogate.card import METADATA_KEY, Card, read_card
@@ -18,6 +21,7 @@ MAX_VALUES_PER_ROW = 400_000
 MAX_PRODUCTS_PER_ROW = 20_000_000
 MAX_FIXED_VALUES = 16_000_000
 
+DIGEST_KEY = "minmc_graph_sha256"
 ROWS = "rows"
 OPERATORS = frozenset(
     """Abs Add And Cast Ceil Clip Concat Constant ConstantOfShape Cos Div Equal Erf Exp Expand
@@ -59,7 +63,19 @@ def open_model(content: bytes) -> tuple[onnx.ModelProto, Card]:
     _check_contents(proto)
     proto = _with_shapes(proto, card)
     _check_work(proto.graph)
+    digests = {entry.value for entry in proto.metadata_props if entry.key == DIGEST_KEY}
+    if digests and digests != {graph_digest(content)}:
+        raise ModelFileError("it is damaged: its graph does not match its digest; get a fresh copy")
     return proto, card
+
+
+def graph_digest(content: bytes) -> str:
+    """The SHA-256 of a file's graph and weights, as stored: no library's version can change it."""
+    digest = hashlib.sha256()
+    for field in UnknownFieldSet(Empty.FromString(content)):
+        if field.field_number == onnx.ModelProto.GRAPH_FIELD_NUMBER and type(field.data) is bytes:
+            digest.update(field.data)
+    return digest.hexdigest()
 
 
 def _check_contents(proto: onnx.ModelProto) -> None:

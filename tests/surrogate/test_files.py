@@ -172,3 +172,29 @@ def test_a_failed_write_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         write_atomically(path, b"later")
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"earlier"]
+
+
+@pytest.mark.parametrize("name", bundled_files())
+def test_zeroed_weights_are_refused(opened, name):
+    content = bundled_files()[name].read_bytes()
+    tensors = onnx.ModelProto.FromString(content).graph.initializer
+    start = content.index(max((tensor.raw_data for tensor in tensors), key=len))
+    with pytest.raises(ModelFileError, match="damaged: its graph does not match its digest"):
+        opened(content[:start] + bytes(512) + content[start + 512 :])
+
+
+def test_a_file_without_a_digest_opens(opened, proto):
+    del proto.metadata_props[1:]
+    assert opened(proto).price(**TRADE) == minmc_xl.load("black-scholes").price(**TRADE)
+
+
+def test_telemetry_is_turned_off_by_call_too_before_any_session():
+    script = f"""
+import minmc_xl, onnxruntime
+onnxruntime.disable_telemetry_events = lambda: print("off")
+start = onnxruntime.InferenceSession
+onnxruntime.InferenceSession = lambda *a, **k: print("session") or start(*a, **k)
+minmc_xl.load("black-scholes").covers(**{TRADE})
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.split() == ["off", "session"]

@@ -18,7 +18,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from minmc_training.parts import Measure, Space, Tensors
 from minmc_xl.surrogate.card import METADATA_KEY, Card, Input, Limit
 from minmc_xl.surrogate.network import Network
-from minmc_xl.surrogate.safety import ROWS, signature
+from minmc_xl.surrogate.safety import DIGEST_KEY, ROWS, graph_digest, signature
 
 OPSET = 18
 
@@ -125,7 +125,10 @@ def export(graph: Graph, card: Card) -> onnx.ModelProto:
 
 
 def with_card(proto: onnx.ModelProto, card: Card) -> bytes:
-    onnx.helper.set_model_props(proto, {METADATA_KEY: msgspec.json.encode(card).decode()})
+    """The whole file: the graph, its digest and its card."""
+    digest = graph_digest(proto.SerializeToString(deterministic=True))
+    text = msgspec.json.encode(card).decode()
+    onnx.helper.set_model_props(proto, {METADATA_KEY: text, DIGEST_KEY: digest})
     return proto.SerializeToString(deterministic=True)
 
 
