@@ -2,8 +2,11 @@
 
 import argparse
 import json
+import zipfile
 from importlib import import_module
 from pathlib import Path
+
+from minmc_xl.errors import InputError
 
 _ACTIONS = {
     "install": "install the add-in for this user, and check it",
@@ -11,6 +14,7 @@ _ACTIONS = {
     "doctor": "check each link from the spreadsheet to a price, and name the fix",
     "remove": "undo install",
 }
+_SUFFIXES = {"excel": ".xlam", "libreoffice": ".oxt"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action.add_argument(
             "--host",
             type=str.lower,
-            choices=("excel", "libreoffice"),
+            choices=list(_SUFFIXES),
             default="excel",
             help="the spreadsheet program (default: excel)",
         )
@@ -43,6 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     setup = import_module(f"{host}.setup")
     match arguments.action:
         case "build":
+            _require_addin_file(arguments.out, _SUFFIXES[arguments.host])
             print(setup.write(arguments.out, arguments.python))
         case "remove":
             print(setup.remove())
@@ -52,6 +57,25 @@ def run(arguments: argparse.Namespace) -> int:
         case "doctor":
             return _doctor(host, as_json=arguments.json)
     return 0
+
+
+def _require_addin_file(out: Path, suffix: str) -> None:
+    """Only an earlier build may be replaced: the user's workbooks and add-ins are their own."""
+    if out.suffix.lower() != suffix:
+        raise InputError(f"--out is {out}; it must name an {suffix} file")
+    if out.is_file() and out.stat().st_size and not _is_ours(out):
+        raise InputError(f"{out} is there already, and is not MinMC's add-in; name another file")
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            menus = [
+                name for name in archive.namelist() if name.endswith(("UI14.xml", "UI.xml", ".xcu"))
+            ]
+            return any(b"MinMC" in archive.read(name) for name in menus)
+    except zipfile.BadZipFile:
+        return False
 
 
 def _doctor(host: str, *, as_json: bool) -> int:

@@ -11,6 +11,7 @@ from pyvbaanalysis import analyze_office_file
 from minmc_xl.cli import main
 from minmc_xl.hosts.excel.build import build, inspect
 from minmc_xl.hosts.excel.target import DESK_PYTHON, choose_target
+from minmc_xl.reports.workbook import workbook
 from minmc_xl.sheet.functions import BY_NAME
 
 
@@ -86,3 +87,16 @@ def test_off_windows_the_command_points_to_libreoffice(action, monkeypatch, caps
     monkeypatch.setattr("sys.platform", "darwin")
     assert main(["addin", action]) == 2
     assert "--host libreoffice" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("host", "name"), [("excel", "a.xlam"), ("libreoffice", "a.oxt")])
+def test_a_build_replaces_only_an_earlier_build(host, name, tmp_path, capsys):
+    def build_as(name):
+        return main(["addin", "build", "--host", host, "--out", str(tmp_path / name)])
+
+    for theirs in ("book.xlsx", f"their-{name}"):
+        (tmp_path / theirs).write_bytes(work := workbook({"S": [["MinMC"]]}))
+        assert build_as(theirs) == 2
+        assert theirs in capsys.readouterr().err
+        assert (tmp_path / theirs).read_bytes() == work
+    assert (build_as(name), build_as(name)) == (0, 0)
