@@ -76,3 +76,9 @@ def test_training_names_the_command_that_installs_it(minmc, arguments):
     done = minmc(*arguments)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert 'pip install ".[train]"' in done.stderr
+
+
+def test_the_bundled_quotes_carry_their_licence(site):
+    notice = (site / "minmc_xl" / "quotes" / "data" / "LICENSE.txt").read_text()
+    assert "Artur Sepp" in notice
+    assert "Permission is hereby granted" in notice
