@@ -29,6 +29,7 @@ def require_training() -> None:
 def run(arguments: argparse.Namespace) -> int:
     require_training()
     from minmc_training import devices, recipes, train
+    from minmc_training.pipeline import quick_name
     from minmc_xl.cli.validate import print_outcome
 
     on_gpu = devices.choose(arguments.device).type == "cuda"
@@ -38,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
     changes: dict[str, object] = {} if arguments.seed is None else {"seed": arguments.seed}
     # In the model folder, a trial never replaces the model in use, nor hides behind a bundled one.
     if arguments.out is None and arguments.quick:
-        changes["name"] = f"{recipe.name[:54]}-quick"
+        changes["name"] = quick_name(recipe.name)
     elif arguments.out is None and recipe.name in store.bundled_files():
         changes["name"] = f"{recipe.name}-retrained"
     recipe = recipes.from_table(recipes.as_table(recipe) | changes, recipe.folder)

@@ -73,6 +73,10 @@ class Card(Struct, frozen=True, kw_only=True):
     """What validation measured, under the names that `limits` uses."""
     limits: dict[str, float] = {}
     passed: bool = False
+    quick: bool = False
+    """True for a trial run, whose `limits` are its own."""
+    full_limits: dict[str, float] = {}
+    """For a trial run, the limits that the recipe sets for a model to use."""
 
     @property
     def parameters(self) -> tuple[str, ...]:

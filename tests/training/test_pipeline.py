@@ -315,3 +315,35 @@ def test_two_processes_give_the_model_that_one_does(tmp_path):
     alone = space(problem.coordinates(inputs)[0])[0].detach().numpy()[0]
     together, _ = model.network.run(torch.cat(list(inputs.values())).numpy())
     assert together == pytest.approx(alone, abs=1e-4)
+
+
+def test_a_quick_run_says_so_and_loses_nothing_of_a_full_one(trains, tmp_path, model_folder):
+    full = recipe_file(tmp_path).read_text().partition("[simulation]")[0] + (
+        "[simulation]\nsets = 64\npaths = 64\n[fit]\nsteps = 10\n"
+        "[validation]\npoints = 30\nlimits = { price_max_bp = 1000 }\n"
+    )
+    (tmp_path / "full.toml").write_text(full)
+    command = ["train", str(tmp_path / "full.toml"), "--out", str(model_folder)]
+    assert main(command) == 0
+    (unfinished := model_folder / "mine.checkpoint").mkdir()
+    before = files(model_folder)
+
+    assert main([*command, "--quick"]) == 0
+    assert trains(limit=1e-9) == 1
+    assert files(model_folder).items() > before.items()
+    assert unfinished.exists()
+    card = minmc_xl.load("mine-quick").card
+    assert (card.quick, minmc_xl.load("mine").card.quick) == (True, False)
+    assert (card.limits, card.full_limits) == ({"price_max_bp": 20_000}, {"price_max_bp": 1000})
+    assert card.description.startswith("A quick trial")
+    report = (model_folder / "mine-quick.html").read_text(encoding="utf-8")
+    assert "A quick trial, not for pricing" in report
+    assert "Full run&#39;s limit" in report
+
+
+def test_a_read_only_model_is_refused_before_the_run(trains, model_folder, groups):
+    assert trains() == 0
+    (model_folder / "mine.onnx").chmod(0o444)
+    groups.clear()
+    assert trains("--seed", "2") == 2
+    assert not groups

@@ -79,3 +79,12 @@ def test_a_card_cannot_name_a_folder_from_which_code_is_run(folder):
     table = recipes.as_table(recipes.load(folder / "cliquet.toml")) | {"folder": str(folder)}
     with pytest.raises(InputError, match="never from a model's card"):
         pipeline.Problem(recipes.from_table(table))
+
+
+@pytest.mark.parametrize("name", recipes.bundled())
+def test_every_bundled_recipe_has_a_quick_run(name):
+    full, quick = recipes.load(name), recipes.load(name, "quick")
+    sizes = [recipe.simulation.sets * recipe.simulation.paths for recipe in (full, quick)]
+    assert sizes[1] < sizes[0] / 20
+    assert quick.fit.steps <= 3000
+    assert (full.is_quick, quick.full_limits) == (False, full.validation.limits)

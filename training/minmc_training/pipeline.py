@@ -18,18 +18,20 @@ from minmc_training.recipes import Recipe
 from minmc_training.run import Origin, Run
 from minmc_training.validation import Validation, figures, truth_for, validate
 from minmc_training.validation.truth import Truth
-from minmc_xl.errors import InputError
-from minmc_xl.files import write_atomically
+from minmc_xl.errors import InputError, ModelFileError
+from minmc_xl.files import require_writable, write_together
 from minmc_xl.pricing import Model
 from minmc_xl.reference import find
 from minmc_xl.surrogate.card import Card
 from minmc_xl.surrogate.network import Network
+from minmc_xl.surrogate.safety import open_model
 
 _EXAMPLE_ROWS = 257
 _WORTH_COMPILING = 3e8
 """Paths. A smaller run would spend longer compiling than it saves."""
 _MINUTES_WORTH_COMPILING = 5
 _MOST_MINUTES = 10_080
+_QUICK_TRIAL = "A quick trial, held to looser limits: "
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ def train(
     """Write NAME.onnx and NAME.html into `folder`, resuming from a checkpoint there if any.
 
     A model that misses a limit goes to NAME.failed.onnx instead, and its checkpoint is kept.
+    A quick run is named NAME-quick where it would otherwise replace a full one's files.
     `minutes` scales the simulation and the fit so that the whole takes about that long. Under
     torchrun all processes simulate; the first does the rest alone, and the others return None.
     """
@@ -58,7 +61,12 @@ def train(
     if minutes is not None and not 0 < minutes <= _MOST_MINUTES:
         raise InputError(f"minutes is {minutes:g}; it must be above 0, and at most {_MOST_MINUTES}")
     chosen = devices.choose(device)
-    store = Checkpoint(folder / f"{recipe.name}.checkpoint")
+    if recipe.is_quick and _holds_full_model(folder, recipe.name):
+        recipe = msgspec.structs.replace(recipe, name=quick_name(recipe.name))
+    for suffix in ("onnx", "html", "failed.onnx", "failed.html"):
+        require_writable(folder / f"{recipe.name}.{suffix}")
+    stem = quick_name(recipe.name) if recipe.is_quick else recipe.name
+    store = Checkpoint(folder / f"{stem}.checkpoint")
     large = recipe.simulation.sets * recipe.simulation.paths >= _WORTH_COMPILING
     large = large if minutes is None else minutes >= _MINUTES_WORTH_COMPILING
     compile_if_able = large and not eager
@@ -87,6 +95,19 @@ def train(
     if trained.validation.passed:
         store.remove()
     return trained
+
+
+def quick_name(name: str) -> str:
+    return f"{name.removesuffix('-quick')[:54]}-quick"
+
+
+def _holds_full_model(folder: Path, name: str) -> bool:
+    """A file that cannot be opened may be one, too."""
+    paths = (folder / f"{name}.onnx", folder / f"{name}.failed.onnx")
+    try:
+        return any(path.is_file() and not open_model(path.read_bytes())[1].quick for path in paths)
+    except ModelFileError:
+        return True
 
 
 def _checked(recipe: Recipe, device: torch.device, store: Checkpoint) -> tuple[Problem, Space]:
@@ -122,14 +143,7 @@ def _judged(problem: Problem, space: Space, origin: Origin, folder: Path, truth:
     stem = recipe.name if validation.passed else f"{recipe.name}.failed"
     model, report = Model(Network(content), folder / f"{stem}.onnx"), folder / f"{stem}.html"
     page = validation.report(model).encode("utf-8", "replace")
-    # The report is written first and shown last, so a full disk changes neither of the pair.
-    waiting = report.with_name(f".{report.name}.{model.sha256[:12]}.part")
-    try:
-        write_atomically(waiting, page)
-        write_atomically(model.path, content)
-        waiting.replace(report)
-    finally:
-        waiting.unlink(missing_ok=True)
+    write_together({model.path: content, report: page})
     if validation.passed:
         for suffix in ("onnx", "html"):
             (folder / f"{recipe.name}.failed.{suffix}").unlink(missing_ok=True)
@@ -146,7 +160,7 @@ def to_onnx(problem: Problem, space: Space, origin: Origin) -> tuple[onnx.ModelP
     recipe, graph = problem.recipe, _graph(problem, space)
     card = Card(
         name=recipe.name,
-        description=recipe.description,
+        description=_QUICK_TRIAL * recipe.is_quick + recipe.description,
         conventions=problem.conventions,
         inputs=problem.inputs,
         positional=recipe.positional,
@@ -158,5 +172,7 @@ def to_onnx(problem: Problem, space: Space, origin: Origin) -> tuple[onnx.ModelP
         recipe=recipes.as_table(recipe),
         training=origin,
         limits=recipe.validation.limits,
+        quick=recipe.is_quick,
+        full_limits=recipe.full_limits,
     )
     return export.export(graph, card), card

@@ -7,7 +7,7 @@ import msgspec
 
 from minmc_training.dynamics import DYNAMICS
 from minmc_training.own import dynamics, payoff, schedule
-from minmc_training.recipes import Contract, Parameter, Range, Term
+from minmc_training.recipes import QUICK_LOOSENING, Contract, Parameter, Range, Term
 from minmc_xl.surrogate.card import Name
 
 MOST_FIXINGS = 1300
@@ -65,7 +65,7 @@ def defaults(table: dict[str, Any], quick: bool) -> dict[str, Any]:
         "validation": {
             "points": (200 if quick else 1000) // (4 if even else 1),
             "limits": {"share_covered": 0.99}
-            | {name: 20 * limit if quick else limit for name, limit in limits.items()},
+            | {name: QUICK_LOOSENING * limit if quick else limit for name, limit in limits.items()},
         },
     }
 

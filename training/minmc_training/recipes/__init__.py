@@ -20,6 +20,10 @@ MAX_BYTES = 2**20
 MOST_SETS, MOST_STEPS = 50_000_000, 100_000_000
 EDGE_SHARE = 0.02
 """The share of training draws that sits exactly on each end of a range, where a fit is weakest."""
+LOWER_LIMITS = frozenset({"share_covered", "share_checked"})
+"""The figures that must be at least their limits."""
+QUICK_LOOSENING = 20
+"""A quick run's default limits on errors, as a multiple of the full run's."""
 
 Variant = Literal["quick", "gpu"]
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
@@ -188,6 +192,8 @@ class Recipe(_Table, frozen=True, kw_only=True):
     process: Process | None = None
     sources: dict[str, str] = {}
     """The SHA-256 of each file of code."""
+    full_limits: dict[str, float] = {}
+    """Set by `load` for a quick run: the limits that it is not held to."""
     folder: str | None = None
     """Where that code is. Only `load` sets this, so that a card can never have code run."""
 
@@ -195,8 +201,12 @@ class Recipe(_Table, frozen=True, kw_only=True):
     def is_own(self) -> bool:
         return is_code(self.payoff)
 
+    @property
+    def is_quick(self) -> bool:
+        return bool(self.full_limits)
 
-_OWN_ONLY = ("terms", "contract", "parameters", "process", "sources")
+
+_OMITTED_IF_EMPTY = ("terms", "contract", "parameters", "process", "sources", "full_limits")
 
 
 def is_code(name: object) -> bool:
@@ -209,7 +219,10 @@ def bundled() -> list[str]:
 
 
 def load(recipe: str | Path, variant: Variant | None = None) -> Recipe:
-    """A bundled recipe or a file, with the `[quick]` or `[gpu]` table laid over it if asked."""
+    """A bundled recipe or a file, with the `[quick]` or `[gpu]` table laid over it if asked.
+
+    A recipe without a `[quick]` table gets a default one.
+    """
     path = BUNDLED / f"{recipe}.toml" if str(recipe) in bundled() else Path(recipe)
     if not path.is_file():
         raise InputError(
@@ -220,19 +233,49 @@ def load(recipe: str | Path, variant: Variant | None = None) -> Recipe:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         overlays = {name: table.pop(name, {}) for name in ("quick", "gpu")}
-        table = _overlaid(table, overlays[variant] if variant else {})
-        _check_format(table)
-        if not is_code(table.get("payoff")):
-            return from_table(table)
-        from minmc_training.own.defaults import defaults
-
-        table = _overlaid(defaults(table, variant == "quick"), table)
-        named = [table[part] for part in ("payoff", "dynamics") if is_code(table[part])]
-        files = [name.rpartition(":")[0] for name in named]
-        sources = {file: _digest(path.parent / file) for file in files}
-        return from_table(table | {"sources": sources}, str(path.resolve().parent))
+        if variant != "quick":
+            return _completed(_overlaid(table, overlays[variant] if variant else {}), path)
+        _check_format(overlays["quick"])
+        full = _completed(table, path)
+        overlay = overlays["quick"] or ({} if full.is_own else _default_quick(full))
+        quick = _completed(_overlaid(table, overlay), path, quick=True)
+        return msgspec.structs.replace(quick, full_limits=full.validation.limits)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path.name}: {_plain(error)}") from None
+
+
+def _completed(table: Any, path: Path, *, quick: bool = False) -> Recipe:
+    """With a user's own payoff come defaults, and the digests of its code."""
+    _check_format(table)
+    if not is_code(table.get("payoff")):
+        return from_table(table)
+    from minmc_training.own.defaults import defaults
+
+    table = _overlaid(defaults(table, quick), table)
+    named = [table[part] for part in ("payoff", "dynamics") if is_code(table[part])]
+    files = [name.rpartition(":")[0] for name in named]
+    sources = {file: _digest(path.parent / file) for file in files}
+    return from_table(table | {"sources": sources}, str(path.resolve().parent))
+
+
+def _default_quick(full: Recipe) -> dict[str, Any]:
+    simulation = full.simulation
+    return {
+        "simulation": {
+            "sets": min(simulation.sets, 12_000),
+            "paths": min(simulation.paths, 1024),
+            "contracts": min(simulation.contracts, 16),
+            "resolution": min(simulation.resolution, 1),
+        },
+        "fit": {"steps": min(full.fit.steps, 2000), "batch": min(full.fit.batch, 128)},
+        "validation": {
+            "points": min(full.validation.points, 1000),
+            "limits": {
+                name: 0.95 * limit if name in LOWER_LIMITS else QUICK_LOOSENING * limit
+                for name, limit in full.validation.limits.items()
+            },
+        },
+    }
 
 
 def _digest(path: Path) -> str:
@@ -285,7 +328,7 @@ def as_table(recipe: Recipe) -> dict[str, Any]:
     """Plain data for a card, with nothing in it about this machine."""
     table = msgspec.json.decode(msgspec.json.encode(recipe))
     del table["folder"]
-    return {key: value for key, value in table.items() if value or key not in _OWN_ONLY}
+    return {key: value for key, value in table.items() if value or key not in _OMITTED_IF_EMPTY}
 
 
 def _check_format(table: Any) -> None:

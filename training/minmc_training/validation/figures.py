@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from minmc_training.recipes import LOWER_LIMITS
 from minmc_training.validation.arbitrage import Violations
 from minmc_training.validation.comparison import Comparison
 from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
 
-LOWER_LIMITS = frozenset({"share_covered", "share_checked"})
 ALWAYS = {"share_checked": 0.99}
 """Limits that hold unless the recipe sets its own: errors mean little if points go unpriced."""
 

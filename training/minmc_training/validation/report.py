@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from minmc_training.recipes import LOWER_LIMITS
 from minmc_training.validation import arbitrage, plots, strikes
 from minmc_training.validation.comparison import NEAR_BARRIER, Comparison, Errors
-from minmc_training.validation.figures import LOWER_LIMITS, meaning, summarise, titles
+from minmc_training.validation.figures import meaning, summarise, titles
 from minmc_training.validation.regions import axes, regions
 from minmc_xl.pricing import Model
 from minmc_xl.reports import Facts, Notes, Section, Table, Verdict, render
@@ -52,6 +53,8 @@ def _verdict(validation: "Validation", card: Card) -> Section:
     missed = [outcome.name for outcome in validation.outcomes if not outcome.met]
     reason = f"missed {', '.join(missed)}" if missed else "the card sets no limits"
     verdict = "Passed: every limit is met" if validation.passed else f"Failed: {reason}"
+    if card.quick:
+        verdict = f"A quick trial, not for pricing. Against its own limits: {verdict}"
     unit = "bp of vol" if _main(card) == "iv" else f"bp of {validation.comparison.unit}"
     found = summarise(validation.comparison.errors[_main(card)].signed)
     headline = {
@@ -68,13 +71,14 @@ def _verdict(validation: "Validation", card: Card) -> Section:
             "at least" if name in LOWER_LIMITS else "at most",
             limit,
             Verdict(met, "met" if met else "missed"),
+            *([card.full_limits.get(name)] if card.quick else []),
         )
         for name, measured, limit, met in validation.outcomes
     ]
-    caption = "The limits are the recipe's."
-    table = Table(
-        ("Figure", "Meaning", "Measured", "Must be", "Limit", "Result"), rows, caption=caption
-    )
+    header = ["Figure", "Meaning", "Measured", "Must be", "Limit", "Result"]
+    if card.quick:
+        header[4:] = ["Quick limit", "Result", "Full run's limit"]
+    table = Table(header, rows, caption="The limits are the recipe's.")
     return Section("", [Verdict(validation.passed, verdict), Facts(headline, headline=True), table])
 
 
