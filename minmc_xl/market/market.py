@@ -152,9 +152,12 @@ class Market:
         """The surface's Black vol, on the market's forward. The text "90%" is a share of spot."""
         if (surface := self.surface) is None:
             raise InputError("the market has no vol surface; make one with Market.from_quotes")
-        return surface.implied_vol(*checks.options(strike, expiry, self.spot, self.valuation_date))[
-            ()
-        ]
+        strikes, years = checks.options(strike, expiry, self.spot, self.valuation_date)
+        vols = surface.implied_vol(strikes, years)
+        if np.isnan(vols).any():
+            at = int(np.isnan(vols).argmax())
+            raise InputError(surface.why_none(strikes.flat[at], years.flat[at]))
+        return vols[()]
 
     def __repr__(self) -> str:
         facts = [] if self.spot is None else [f"spot {self.spot:g}"]

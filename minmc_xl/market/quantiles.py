@@ -17,10 +17,13 @@ CELLS, EDGE = 128, 8.0
 STEP = 2 * EDGE / CELLS
 SCORES = np.linspace(-EDGE, EDGE, CELLS + 1)
 MIDDLE = CELLS // 2
+SIDES = np.where(SCORES > 0, 1.0, -1.0)
 MAX_SLOPE = 12.0
 """A cubic follows exp(slope * score) across a cell, and rises, up to about twice this."""
 
-_HALF = np.array([*np.arange(0.25, 2.6, 0.25), 2.875, 3.25, 3.75, 4.5, 5.5, EDGE])
+_HALF = np.array(
+    [*np.arange(0.125, 1, 0.125), *np.arange(1, 2.6, 0.25), 2.875, 3.25, 3.75, 4.5, 5.5, EDGE]
+)
 KNOTS = np.concatenate([[-EDGE] * 2, -_HALF[::-1], [0.0], _HALF, [EDGE] * 2])
 """Of the quadratic B-splines in the slope of log Q. The market file's format fixes them."""
 SIZE = len(KNOTS) - 3
@@ -72,13 +75,13 @@ class Quantiles:
         gain = np.diff(values)
         cubic = rises[:, :-1] + rises[:, 1:] - 2 * gain
         powers = np.stack([values[:, :-1], rises[:, :-1], gain - rises[:, :-1] - cubic, cubic])
-        self.ends = slopes[:, [0, -1]]
+        self.slopes, self.ends = slopes, slopes[:, [0, -1]]
         outer = values[:, [0, -1]] * NORMAL[0] * mills(EDGE + self.ends * [1, -1])
         parts = np.column_stack(
             [outer[:, 0], np.einsum("pdc,pc->dc", powers, _MOMENTS), outer[:, 1]]
         )
         mean = parts.sum(axis=1, keepdims=True)
-        self.values, self.rises, self.powers = values / mean, rises / mean, powers / mean
+        self.values, self.powers = values / mean, powers / mean
         self.below = parts[:, :-1].cumsum(axis=1) / mean
         self.above = parts[:, :0:-1].cumsum(axis=1)[:, ::-1] / mean
         self.tails = np.where(SCORES > 0, self.above, self.below)
@@ -133,6 +136,33 @@ class Quantiles:
             )
         return Options(strike, score, rise, log_value)
 
+    def derivatives(self, options: "Options", which: Rows) -> tuple[Floats, Floats]:
+        """By the logarithm of each coefficient, and by the trapezium rule, so to about 1%:
+
+        the outward move of `tails`, over the normal density; and the options' total vols.
+        """
+        mass = STEP * self.values * NORMAL
+        mass[:, [0, -1]] = mass[:, [0, -1]] / 2 + self.tails[:, [0, -1]]
+        means = mass @ INTEGRALS
+        moved = mass[:, :, None] * (INTEGRALS - means[:, None]) * self.slopes[:, None]
+        tails = np.empty_like(moved)
+        np.cumsum(moved[:, : MIDDLE + 1], axis=1, out=tails[:, : MIDDLE + 1])
+        np.cumsum(moved[:, :MIDDLE:-1], axis=1, out=tails[:, :MIDDLE:-1])
+        tails[:, 1:-1] -= moved[:, 1:-1] / 2
+        tails *= (SIDES / NORMAL)[:, None]
+
+        score = options.score
+        place = ((score + EDGE) / STEP).clip(0, CELLS)
+        cell = np.minimum(place.astype(np.intp), CELLS - 1)
+        share = (place - cell)[:, None]
+        values = (1 - share) * tails[which, cell] + share * tails[which, cell + 1]
+        values /= options.strike[:, None]
+        if (far := np.abs(score) > EDGE).any():
+            edge = (score[far] > 0) * CELLS
+            logs = INTEGRALS[edge] + BASIS[edge] * (score[far] - SCORES[edge])[:, None]
+            values[far] = (logs - means[which[far]]) * self.slopes[which[far]] / score[far, None]
+        return tails, values * np.exp(0.5 * (options.d2**2 - score**2))[:, None]
+
     def _far(
         self, strike: Floats, which: Rows, share: Floats | float, sign: Floats
     ) -> tuple[Floats, Floats, Floats]:
@@ -150,6 +180,8 @@ class Quantiles:
         depth = EDGE + sign * beyond
         over_normal = (parts * sign * (mills(depth - sign * slopes) - mills(depth))).sum(axis=0)
         log_value = np.log(strike * over_normal / _ROOT_2PI) - 0.5 * depth**2
+        excess = np.minimum(sign * (strike - 1), 0)
+        log_value = np.where(excess < 0, np.log(np.exp(log_value) + excess), log_value)
         return sign * depth, strike * (parts * slopes).sum(axis=0), log_value
 
 
@@ -169,10 +201,7 @@ class Options:
         """Black's formula inverted by Halley's method, in logarithms so that no wing underflows."""
         log_strike = np.log(self.strike)
         distance, target = np.abs(log_strike), self.log_value - 0.5 * log_strike
-        # The value over the root of the strike is at least that of a digital, and near the money
-        # at most vol / sqrt(2 pi). Each gives a guess that is good in its own region.
-        lower = np.minimum(target + distance / 2, -1e-16)
-        vol = _first_guess(distance, lower)
+        vol = _first_guess(distance, np.minimum(target + distance / 2, 0))
         rows: slice | Rows = slice(None)
         for _ in range(30):
             size, away = vol[rows], distance[rows] / vol[rows]
@@ -219,7 +248,7 @@ def are_ordered(slopes: Floats, margin: float = 0.0) -> Flags:
     The gap must also clear its own tangent over half a cell, and the outer slopes must not fall.
     """
     table = Quantiles(slopes)
-    gaps = np.where(SCORES > 0, 1, -1) * np.diff(table.tails, axis=0)
+    gaps = SIDES * np.diff(table.tails, axis=0)
     tangents = STEP / 2 * np.abs(np.diff(table.values, axis=0)) * NORMAL
     needed = tangents + margin * np.minimum(np.abs(table.tails - TAIL), table.tails)[:-1]
     return (gaps >= needed).all(axis=1) & (np.diff(table.ends, axis=0) >= 0).all(axis=1)

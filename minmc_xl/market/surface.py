@@ -23,7 +23,8 @@ _CHUNK = 8192
 """Rows at a time, so that the work stays in the processor's cache."""
 _WIDEST_STEP = 1.08
 """Averaged quantiles of lognormals are lognormal to 0.1 bp where total vols are this close."""
-MAX_TOTAL_VOL = 10.0
+MAX_TOTAL_VOL = 6.0
+"""The surface ends where an at-the-money call is worth 99.7% of the forward, or at 100 years."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,9 @@ class Smiles:
             raise ValueError("its surface has a calendar arbitrage")
 
     @cached_property
+    @np.errstate(all="ignore")
     def _stages(self) -> tuple[Floats, Floats, Quantiles]:
-        """The times, at-the-money total vols and quantiles of the expiries, and of steps between."""
+        """Times, at-the-money total vols and quantiles: of the expiries, and of steps between."""
         given = np.array(self.slopes)
         vols = Quantiles(given).at_the_money()
         slopes, times = [given[0]], [self.expiries[0]]
@@ -72,11 +74,19 @@ class Smiles:
         when[between] = np.interp(staged[between] ** 2, vols**2, self.expiries)
         return when, staged, table
 
+    @property
+    def horizon(self) -> float:
+        """The longest expiry that has a vol."""
+        return min(float(self._stages[0][-1]), MAX_YEARS)
+
     @np.errstate(all="ignore")
     def evaluate(self, moneyness: Floats, expiry: Floats, what: str = "vol") -> Floats:
-        """The `vol`, its `skew` by the moneyness, or the `density` of spot over forward."""
+        """The `vol`, its `skew` by the moneyness, or the `density` of spot over forward.
+
+        The density is that of the first expiry for any earlier one.
+        """
         moneyness, expiry = np.broadcast_arrays(moneyness, expiry)
-        good = (moneyness > 1e-100) & (moneyness < 1e100) & (expiry > 0) & (expiry <= MAX_YEARS)
+        good = (moneyness > 1e-100) & (moneyness < 1e100) & (expiry > 0) & (expiry <= self.horizon)
         strikes, years = moneyness[good], expiry[good]
         found = np.empty(len(strikes))
         for start in range(0, len(strikes), _CHUNK):
@@ -88,7 +98,7 @@ class Smiles:
 
     def _evaluate(self, strike: Floats, expiry: Floats, what: str) -> Floats:
         times, vols, table = self._stages
-        expiry = expiry.clip(times[0], times[-1])
+        expiry = np.maximum(expiry, times[0])
         early = np.searchsorted(times[1:-1], expiry, side="right")
         low, high = vols[early], vols[early + 1]
         elapsed = (expiry - times[early]) / (times[early + 1] - times[early])
@@ -117,3 +127,9 @@ class Surface:
         with np.errstate(all="ignore"):
             forward = self.curves.forward(self.level, expiry)
             return self.smiles.evaluate(strike / forward, expiry, "skew") / forward
+
+    def why_none(self, strike: float, expiry: float) -> str:
+        """The reason for a NaN at a positive strike and expiry."""
+        if expiry > self.smiles.horizon:
+            return f"expiry is {expiry:g} years, and the surface ends at {self.smiles.horizon:.3g}"
+        return f"strike is {strike:g}, too far from the forward to have a vol; check its units"

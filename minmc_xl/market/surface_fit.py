@@ -1,9 +1,10 @@
 """Fitting all the smiles of a surface at once, by Gauss-Newton on the logarithms of the slopes.
 
-The objective is cheap inside a spread and steep outside it, and prefers smooth densities that
-change slowly with the expiry. Convex order is a penalty during the search, and is then made exact.
+A miss is cheap inside the spread and dear outside it. Penalties prefer smooth densities whose shape
+changes slowly with the expiry. Convex order is a penalty during the search, and is then made exact.
 """
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,223 +13,237 @@ from scipy.linalg import solveh_banded
 from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
 from minmc_xl.market import quantiles
-from minmc_xl.market.quantiles import (
-    CELLS,
-    EDGE,
-    INTEGRALS,
-    KNOTS,
-    MIDDLE,
-    NORMAL,
-    SCORES,
-    SIZE,
-    STEP,
-    TAIL,
-    Quantiles,
-)
-from minmc_xl.market.surface import Smiles
+from minmc_xl.market.quantiles import KNOTS, NORMAL, SCORES, SIDES, SIZE, TAIL, Options, Quantiles
+from minmc_xl.market.surface import MAX_TOTAL_VOL, Smiles
 
 if TYPE_CHECKING:
     from minmc_xl.quotes import Quotes
 
-MAX_EXPIRIES = 1_000
+MAX_EXPIRIES = 500
 MAX_QUOTES = 200_000
 
-P = dict(
-    mid=3e-4,
-    inner=0.3,
-    edge=0.7,
-    outer=30.0,
-    huber=0.5,
-    rough=1.0,
-    flat=0.3,
-    time=0.3,
-    cal=1e3,
-    tol=3e-3,
-    its=40,
-    fv=0.02,
-    minhalf=2e-5,
-)
+_MID_TOLERANCE = 3e-4
+"""In vol. It stands for half the spread of a quote that has none."""
+_TIGHTEST = 2e-5
+_EDGE, _KNEE, _MID_KNEE = 0.8, 0.25, 10.0
+"""In half spreads: where the steep cost starts, and how much further on it turns linear."""
+_ROUGHNESS, _LEVELLING, _TIME_SMOOTHING = 0.4, 0.5, 1.0
+_LEAST_GROWTH = 0.02
+"""The forward variance is kept above about this share of the variance so far."""
+_STEPS, _TOLERANCE = 30, 3e-3
+
+
+class _Stage(NamedTuple):
+    """The weights of a miss beyond `_EDGE`, and of a calendar arbitrage. They rise by stages."""
+
+    outside: float
+    calendar: float
+
+
+_STAGES = (_Stage(1, 3e3), _Stage(6, 1e5), _Stage(100, 4e6))
 
 _CENTRES = (KNOTS[1:-2] + KNOTS[2:-1]) / 2
-_SIDES = np.where(SCORES > 0, 1.0, -1.0)
-_CHECKED = slice(0, None, 2)
+"""The score at which each coefficient acts."""
+_EVERY_OTHER = slice(0, None, 2)
 
 
-def _roughness() -> Floats:
-    widths = np.diff(_CENTRES)
+def _penalties() -> tuple[Floats, Floats]:
+    """Quadratic forms in log slopes: their curvature, with their trend in the tails, which levels
+    off where no quote holds it; and their shape, whatever their level.
+    """
+    widths, middles = np.diff(_CENTRES), (_CENTRES[1:] + _CENTRES[:-1]) / 2
     first = np.diff(np.eye(SIZE), axis=0) / widths[:, None]
-    spans = (widths[1:] + widths[:-1]) / 2
-    second = np.diff(first, axis=0) / np.sqrt(spans)[:, None]
-    middles = (_CENTRES[1:] + _CENTRES[:-1]) / 2
-    levelling = first * (np.sqrt(widths) * (middles / 3) ** 2)[:, None]
-    return P["rough"] * second.T @ second + P["flat"] * levelling.T @ levelling
+    second = np.diff(first, axis=0) / np.sqrt(np.diff(middles))[:, None]
+    trend = first * (np.sqrt(widths) * (middles / 3) ** 4)[:, None]
+    near = np.exp(-(_CENTRES**2))
+    shape = (np.eye(SIZE) - near / near.sum()) * np.sqrt(np.gradient(_CENTRES))[:, None]
+    return _ROUGHNESS * second.T @ second + _LEVELLING * trend.T @ trend, shape.T @ shape
+
+
+_SMOOTH, _SHAPE = _penalties()
 
 
 class _Point(NamedTuple):
     logs: Floats
+    """(expiries, SIZE): the logarithms of the slopes."""
     table: Quantiles
-    options: quantiles.Options
+    options: Options
     misses: Floats
-    spreads: Floats
+    """In half spreads."""
+    widths: Floats
+    """At each score, how far the tail's mean lies from 1, in logarithms."""
     shortfalls: Floats
-    costs: Floats
+    """By how much the widths and the outer slopes fail to grow from one expiry to the next."""
+    cost: float
 
 
 class _Problem:
+    """The quotes in order of expiry and strike, as total vols by strike over forward."""
+
     def __init__(self, quotes: "Quotes", forward: Floats) -> None:
-        strike, root = quotes.strike / forward, np.sqrt(quotes.expiry)
-        quoted = (quotes.ask_iv > quotes.bid_iv) & (quotes.bid_iv >= 0)
-        middle = np.where(quoted, (quotes.ask_iv + quotes.bid_iv) / 2, quotes.iv)
-        half = np.where(
-            quoted, np.maximum((quotes.ask_iv - quotes.bid_iv) / 2, P["minhalf"]), P["mid"]
-        )
-        order = np.lexsort((strike, quotes.expiry))
-        self.expiries, self.which = np.unique(quotes.expiry[order], return_inverse=True)
-        self.strike, self.target, self.half = (
-            strike[order],
-            (middle * root)[order],
-            (half * root)[order],
-        )
-        self.edge = np.where(quoted, P["edge"], 0.0)[order]
-        self.outer = np.where(quoted, P["outer"], 1.0)[order]
-        self.knee = np.where(quoted, P["huber"], 3.0)[order]
-        self.starts = np.searchsorted(self.which, np.arange(len(self.expiries) + 1))
-        self.roughness = _roughness()
-        gaps = np.diff(np.log(self.expiries))
-        self.margin = np.minimum(P["fv"] * gaps / 2, 0.01)[:, None] + 1e-4
-        self.ties = P["time"] / (gaps + 0.02)
-        weights = np.diag(np.gradient(_CENTRES))
-        centring = np.eye(SIZE) - np.exp(-(_CENTRES**2)) / np.exp(-(_CENTRES**2)).sum()
-        self.shape = centring.T @ weights @ centring
+        weight = np.ones(len(quotes)) if quotes.weight is None else quotes.weight
+        if not ((weight >= 0) & np.isfinite(weight)).all() or not weight.any():
+            raise InputError("weights must be finite, not negative, and not all zero")
+        rows = np.lexsort((quotes.iv, quotes.strike, quotes.expiry))
+        rows = rows[weight[rows] > 0]
+        bid, ask, root = quotes.bid_iv[rows], quotes.ask_iv[rows], np.sqrt(quotes.expiry[rows])
+        self.has_spread = has_spread = (ask > bid) & (bid >= 0) & np.isfinite(ask)
+        half = np.maximum((ask - bid) / 2, _TIGHTEST)
+        usual = 2 * np.median(half[has_spread]) if has_spread.any() else _MID_TOLERANCE
+        self.half = root * np.where(has_spread, half, usual)
+        self.target = root * np.where(has_spread, (ask + bid) / 2, quotes.iv[rows])
+        self.strike = (quotes.strike / forward)[rows]
+        self.weight = self.trust = weight[rows] / weight[rows].mean()
+
+        self.expiries, self.which = np.unique(quotes.expiry[rows], return_inverse=True)
+        self.starts = np.searchsorted(self.which, np.arange(len(self.expiries)))
+        self.smiles = [slice(*ends) for ends in pairwise([*self.starts.tolist(), len(rows)])]
+        gaps = np.diff(np.log(self.expiries))[:, None]
+        self.margins = np.minimum(_LEAST_GROWTH * gaps / 2, 0.01) + 1e-4
+        self.ties = _TIME_SMOOTHING / (gaps + 0.02)
 
     def start(self) -> Floats:
+        """The slope at a score is near the total vol of the strike that has that score."""
         logs = np.empty((len(self.expiries), SIZE))
-        for at, (first, end) in enumerate(zip(self.starts[:-1], self.starts[1:], strict=True)):
-            vols = self.target[first:end]
-            scores = np.log(self.strike[first:end]) / vols + vols / 2
+        for at, smile in enumerate(self.smiles):
+            vols = self.target[smile]
+            scores = np.log(self.strike[smile]) / vols + vols / 2
             order = np.argsort(scores)
             logs[at] = np.interp(_CENTRES, scores[order], np.log(vols[order]))
-        return np.linalg.solve(np.eye(SIZE) + self.roughness, logs.T).T
+        return np.linalg.solve(np.eye(SIZE) + _SMOOTH, logs.T).T
 
-    def point(self, logs: Floats, stiffness: float, firmness: float) -> _Point:
+    def allow_for_noise(self, logs: Floats) -> None:
+        """Trust a smile less if its misses jump from strike to strike by more than its spreads."""
+        misses = self.point(logs, _STAGES[0]).misses
+        noise = [
+            np.median(np.abs(np.diff(misses[smile], 2))) / 2 if len(misses[smile]) > 6 else 0.0
+            for smile in self.smiles
+        ]
+        self.trust = self.weight / np.maximum(noise, 1)[self.which] ** 1.5
+
+    def point(self, logs: Floats, stage: _Stage) -> _Point:
         table = Quantiles(np.exp(logs))
         options = table.options(self.strike, self.which)
         misses = (options.total_vol - self.target) / self.half
-        spreads = _SIDES * np.log(table.tails / TAIL)
-        sizes = np.column_stack([np.log(spreads[:, _CHECKED]), logs[:, [0, -1]]])
-        shortfalls = np.maximum(self.margin - np.diff(sizes, axis=0), 0)
-        costs = np.add.reduceat(self.loss(misses, firmness)[0], self.starts[:-1])
-        costs += 0.5 * ((logs @ self.roughness) * logs).sum(axis=1)
+        widths = SIDES * np.log(table.tails / TAIL)
+        sizes = np.column_stack([np.log(widths[:, _EVERY_OTHER]), logs[:, [0, -1]]])
+        shortfalls = np.maximum(self.margins - np.diff(sizes, axis=0), 0)
         changes = np.diff(logs, axis=0)
-        costs[1:] += 0.5 * self.ties * ((changes @ self.shape) * changes).sum(axis=1)
-        costs[1:] += 0.5 * stiffness**2 * (shortfalls**2).sum(axis=1)
-        return _Point(logs, table, options, misses, spreads, shortfalls, costs)
+        penalty = (logs @ _SMOOTH * logs).sum() + (self.ties * (changes @ _SHAPE) * changes).sum()
+        penalty += stage.calendar * (shortfalls**2).sum()
+        cost = float(self._loss(misses, stage)[0].sum() + penalty / 2)
+        return _Point(logs, table, options, misses, widths, shortfalls, cost)
 
-    def loss(self, misses: Floats, firmness: float) -> tuple[Floats, Floats, Floats]:
-        size = np.abs(misses)
-        excess = np.maximum(size - self.edge, 0)
-        outer = np.minimum(self.outer, firmness)
-        soft = np.sqrt(1 + size**2)
-        robust = np.sqrt(1 + (excess / self.knee) ** 2)
-        cost = P["inner"] * (soft - 1) + outer * self.knee**2 * (robust - 1)
-        slope = P["inner"] * misses / soft + outer * np.sign(misses) * excess / robust
-        return cost, slope, P["inner"] / soft + outer * (excess > 0) / robust
+    def _loss(self, misses: Floats, stage: _Stage) -> Floats:
+        """Each miss's cost, its derivative, and its weight in least squares.
 
-    def step(self, point: _Point, stiffness: float, firmness: float, damping: float) -> Floats:
-        logs, table, options = point.logs, point.table, point.options
-        count = len(logs)
-        slopes = np.exp(logs)
-        # The derivative of each tail's expectation by each coefficient, by the trapezium rule.
-        mass = STEP * table.values * NORMAL
-        moved = mass[:, :, None] * (INTEGRALS - (mass @ INTEGRALS)[:, None]) * slopes[:, None]
-        sums = np.empty_like(moved)
-        np.cumsum(moved[:, : MIDDLE + 1], axis=1, out=sums[:, : MIDDLE + 1])
-        np.cumsum(moved[:, :MIDDLE:-1], axis=1, out=sums[:, :MIDDLE:-1])
-        sums -= moved / 2
-        sums *= (_SIDES / NORMAL)[:, None]
+        Both parts are pseudo-Huber, so that a stale quote cannot bend its neighbours far.
+        """
+        excess = np.maximum(np.abs(misses) - _EDGE * self.has_spread, 0)
+        outside = np.where(self.has_spread, stage.outside, 1.0) * (excess > 0)
+        knee = np.where(self.has_spread, _KNEE, _MID_KNEE)
+        inner, outer = np.sqrt(1 + misses**2), np.sqrt(1 + (excess / knee) ** 2)
+        cost = inner - 1 + outside * knee**2 * (outer - 1)
+        pull = misses / inner + outside * np.sign(misses) * excess / outer
+        return self.trust * np.array([cost, pull, 1 / inner + outside / outer])
 
-        place = ((options.score + EDGE) / STEP).clip(0, CELLS - 1e-9)
-        cell = place.astype(np.intp)
-        share = (place - cell)[:, None]
-        rows = (1 - share) * sums[self.which, cell] + share * sums[self.which, cell + 1]
-        d2 = options.d2
-        rows *= (np.exp(0.5 * (d2**2 - options.score**2)) / (self.strike * self.half))[:, None]
-        _, pull, weight = self.loss(point.misses, firmness)
-        gradient = np.add.reduceat(rows * pull[:, None], self.starts[:-1]) + logs @ self.roughness
-        rows *= np.sqrt(weight)[:, None]
+    def step(self, point: _Point, stage: _Stage) -> Floats:
+        """Only neighbouring expiries are coupled, so the normal equations are banded."""
+        logs, table, count = point.logs, point.table, len(point.logs)
+        by_tail, by_vol = table.derivatives(point.options, self.which)
+        _, pull, weight = self._loss(point.misses, stage)
+        gradient = np.add.reduceat(by_vol * (pull / self.half)[:, None], self.starts)
+        gradient += logs @ _SMOOTH
+        rows = by_vol * (np.sqrt(weight) / self.half)[:, None]
         blocks = np.zeros((count, 3 * SIZE, SIZE))
-        diagonal, lower = blocks[:, :SIZE], blocks[:-1, SIZE : 2 * SIZE]
-        for at, (first, end) in enumerate(zip(self.starts[:-1], self.starts[1:], strict=True)):
-            diagonal[at] = rows[first:end].T @ rows[first:end]
-        diagonal += self.roughness + damping * np.eye(SIZE)
+        diagonal, below = blocks[:, :SIZE], blocks[:-1, SIZE : 2 * SIZE]
+        for at, smile in enumerate(self.smiles):
+            diagonal[at] = rows[smile].T @ rows[smile]
+        damping = 0.1 + 1e-11 * np.trace(diagonal, axis1=1, axis2=2)
+        diagonal += _SMOOTH + damping[:, None, None] * np.eye(SIZE)
 
-        ties = self.ties[:, None, None] * self.shape
-        pulls = self.ties[:, None] * (np.diff(logs, axis=0) @ self.shape)
-        scale = (NORMAL / (table.tails * point.spreads))[:, _CHECKED, None]
+        scale = (NORMAL / (table.tails * point.widths))[:, _EVERY_OTHER, None]
         ends = np.broadcast_to(np.eye(SIZE)[[0, -1]], (count, 2, SIZE))
-        sizes = stiffness * np.concatenate([sums[:, _CHECKED] * scale, ends], axis=1)
-        active = (point.shortfalls > 0)[:, :, None]
+        sizes = np.concatenate([by_tail[:, _EVERY_OTHER] * scale, ends], axis=1)
+        active = stage.calendar**0.5 * (point.shortfalls > 0)[:, :, None]
         early, late = sizes[:-1] * active, sizes[1:] * active
-        short = stiffness * point.shortfalls[:, None]
+        short = stage.calendar**0.5 * point.shortfalls[:, None]
+        ties, pulls = self.ties[:, None] * _SHAPE, self.ties * (np.diff(logs, axis=0) @ _SHAPE)
         gradient[:-1] += (short @ early)[:, 0] - pulls
         gradient[1:] -= (short @ late)[:, 0] - pulls
         diagonal[:-1] += early.mT @ early + ties
         diagonal[1:] += late.mT @ late + ties
-        lower -= late.mT @ early + ties
+        below -= late.mT @ early + ties
 
         column = np.arange(SIZE)
         bands = blocks[:, np.arange(2 * SIZE)[:, None] + column, column]
         bands = bands.transpose(1, 0, 2).reshape(2 * SIZE, -1)[: count * SIZE]
-        return -solveh_banded(bands, gradient.ravel(), lower=True, check_finite=False).reshape(
-            -1, SIZE
-        )
+        step = -solveh_banded(bands, gradient.ravel(), lower=True).reshape(count, SIZE)
+        return step / np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
 
-
-LOG = []
+    def descend(self, logs: Floats, stage: _Stage) -> Floats:
+        point, highest = self.point(logs, stage), np.log(quantiles.MAX_SLOPE / 1.001)
+        for _ in range(_STEPS):
+            step = self.step(point, stage)
+            for length in 0.4 ** np.arange(8):
+                trial = self.point(np.minimum(point.logs + length * step, highest), stage)
+                if trial.cost < point.cost:
+                    break
+            else:
+                break
+            gain, point = point.cost - trial.cost, trial
+            if gain < _TOLERANCE * length * point.cost + 1e-4:
+                break
+        return point.logs
 
 
 @np.errstate(all="ignore")
 def fit_smiles(quotes: "Quotes", forward: Floats) -> Smiles:
     """`forward` is the market's own at each quote's expiry."""
+    _require_within_limits(quotes, forward)
     problem = _Problem(quotes, forward)
     logs = problem.start()
-    LOG.clear()
-    for stiffness, firmness in ((P["cal"] / 30, 1.0), (P["cal"] / 5, 6.0), (P["cal"], np.inf)):
-        point, damping = problem.point(logs, stiffness, firmness), 0.1
-        for it in range(P["its"]):
-            step = problem.step(point, stiffness, firmness, damping)
-            step /= np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
-            for n in range(8):
-                trial = problem.point(
-                    np.minimum(point.logs + step, np.log(quantiles.MAX_SLOPE)), stiffness, firmness
-                )
-                if trial.costs.sum() < point.costs.sum():
-                    break
-                step /= 2.5
-            else:
-                break
-            gain, point = point.costs.sum() - trial.costs.sum(), trial
-            LOG.append((it, n, round(point.costs.sum(), 2)))
-            if gain < P["tol"] * point.costs.sum() * 0.4**n:
-                break
-        logs = point.logs
+    for stage in _STAGES:
+        problem.allow_for_noise(logs)
+        logs = problem.descend(logs, stage)
     slopes = _ordered(np.exp(logs))
-    LOG.append(np.abs(np.log(slopes[:, SIZE // 2]) - logs[:, SIZE // 2]).max())
     return Smiles(tuple(problem.expiries.tolist()), tuple(map(tuple, slopes.tolist())))
 
 
+def _require_within_limits(quotes: "Quotes", forward: Floats) -> None:
+    for count, limit, what, remedy in (
+        (len(quotes), MAX_QUOTES, "quotes", "set max_quotes"),
+        (len(np.unique(quotes.expiry)), MAX_EXPIRIES, "expiries", "round them to the listed ones"),
+    ):
+        if count > limit:
+            raise InputError(f"there are {count:,} {what}, and a surface takes {limit:,}; {remedy}")
+    total = quotes.iv * np.sqrt(quotes.expiry)
+    deviations = np.abs(np.log(quotes.strike / forward)) / total
+    if (bad := ~((total > 1e-5) & (total < MAX_TOTAL_VOL) & (deviations < 1e3))).any():
+        at = int(bad.argmax())
+        raise InputError(
+            f"row {quotes.row[at]} has a vol of {quotes.iv[at]:.3g} for {quotes.expiry[at]:.3g} "
+            f"years at {quotes.strike[at] / forward[at]:.3g} times the forward, which no surface "
+            "here reaches; check its units, or leave it out"
+        )
+
+
 def _ordered(slopes: Floats) -> Floats:
-    """Move each expiry towards the greater of its own slopes and its forerunner's, until ordered."""
+    """Move each expiry's slopes towards the greater of its own and the last expiry's, until it is
+    in convex order. Slopes that are all greater are so (Shaked and Shanthikumar, Theorem 4.B.4).
+    """
     slopes[:, [0, -1]] = np.maximum.accumulate(slopes[:, [0, -1]], axis=0)
-    fine = quantiles.are_ordered(slopes, 1e-6)
+    in_order = quantiles.are_ordered(slopes, 1e-7)
     for late in range(1, len(slopes)):
-        if fine[late - 1]:
+        if in_order[late - 1]:
             continue
-        own = slopes[late].copy()
-        above = np.maximum(own, 1.001 * slopes[late - 1])
+        own, pair = slopes[late].copy(), slopes[late - 1 : late + 1]
+        above = np.maximum(own, 1.0001 * pair[0])
         for share in (0, *np.geomspace(1 / 256, 1, 9)):
-            slopes[late] = own + share * (above - own)
-            if quantiles.are_ordered(slopes[late - 1 : late + 1], 1e-6)[0]:
+            pair[1] = own + share * (above - own)
+            if quantiles.are_ordered(pair, 1e-7)[0]:
                 break
-        fine[late : late + 1] &= not share
+        else:
+            raise InputError("the quotes contradict one another too much for a surface; check them")
+        in_order[late : late + 1] &= not share
     return slopes
