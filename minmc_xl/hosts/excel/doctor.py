@@ -17,6 +17,13 @@ from minmc_xl.hosts.findings import REINSTALL, Finding, check_formula, check_lib
 _REINSTALL = REINSTALL.format("")
 _STORE_FOLDER = "\\windowsapps\\"
 _SIGN = "Have IT sign the add-in; see 'A locked-down desk' in the manual."
+_POLICIES = (
+    r"Software\Policies\Microsoft\Cloud\Office\16.0",
+    r"Software\Policies\Microsoft\Office\16.0",
+)
+"""In order of precedence. Either overrules the user's choice."""
+_CHOICES = r"Software\Microsoft\Office\16.0"
+_LOCATIONS = r"Common\Security\Trusted Locations"
 _BLOCKING_SETTINGS = (
     (r"Common", "VBAOff", "VBA is turned off", "Ask IT to allow VBA in Excel."),
     (
@@ -43,7 +50,7 @@ def diagnose() -> Iterator[Finding]:
     yield _check_excel()
     target, addin = _check_addin(path)
     yield addin
-    yield _check_trust(signed=addin.fix is None and _is_signed(path))
+    yield _check_trust(path.parent, signed=addin.fix is None and _is_signed(path))
     for check in (_check_python, _check_dlls, lambda _: check_libraries(_python(target))):
         finding = check(target)
         yield finding
@@ -85,13 +92,33 @@ def _is_signed(path: Path) -> bool:
         return book.vba_signature().present
 
 
-def _check_trust(signed: bool) -> Finding:
+def _check_trust(folder: Path, signed: bool) -> Finding:
     for key, name, detail, fix in _BLOCKING_SETTINGS + (() if signed else _SIGNING_SETTINGS):
-        policy = _registry(rf"Software\Policies\Microsoft\Office\16.0\{key}", name)
-        choice = _registry(rf"Software\Microsoft\Office\16.0\{key}", name)
-        if choice if policy is None else policy:
+        if _setting(key, name, (*_POLICIES, _CHOICES)):
             return Finding("trust", detail, fix)
+    only_by_policy = _setting(_LOCATIONS, "allow user locations", _POLICIES) == 0
+    if only_by_policy and not signed and not _is_trusted_by_policy(folder):
+        return Finding(
+            "trust", f"only folders that a policy lists are trusted, not {folder}", _SIGN
+        )
     return Finding("trust", "no setting blocks the add-in")
+
+
+def _is_trusted_by_policy(folder: Path) -> bool:
+    for root in (rf"{_LOCATIONS}\All Applications", r"Excel\Security\Trusted Locations"):
+        for key in (rf"{root}\Location{number}" for number in range(21)):
+            if listed := _setting(key, "path", _POLICIES):
+                trusted = Path(os.path.expandvars(listed))
+                with_subfolders = _setting(key, "allowsubfolders", _POLICIES)
+                if folder == trusted or (with_subfolders and folder.is_relative_to(trusted)):
+                    return True
+    return False
+
+
+def _setting(key: str, name: str, roots: tuple[str, ...]) -> Any:
+    """The value under the first of `roots` that has one."""
+    values = (_registry(rf"{root}\{key}", name) for root in roots)
+    return next((value for value in values if value is not None), None)
 
 
 def _python(target: Target) -> str:
