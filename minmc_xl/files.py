@@ -1,8 +1,10 @@
 """Writing files so that a reader, a kill or a full disk never leaves half of one."""
 
+import io
 import os
 import stat
 import uuid
+import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -61,3 +63,12 @@ def _write_draft(draft: Path, content: bytes, target: Path) -> None:
                 os.chown(draft, user, group)
         with suppress(PermissionError):  # some network drives have no modes
             draft.chmod(stat.S_IMODE(old.st_mode))
+
+
+def zip_parts(parts: dict[str, bytes]) -> bytes:
+    """A zip file of `parts`, with no dates in it."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as package:
+        for name, content in parts.items():
+            package.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()

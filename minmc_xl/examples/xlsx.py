@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
+from minmc_xl.examples.addin_link import through_link, with_link
 from minmc_xl.sheet.pages import PLAIN, Area, Block, Chart, Page, Style
 from minmc_xl.tables.cells import CellError
 
@@ -27,7 +28,8 @@ def workbook(pages: Sequence[Page]) -> bytes:
         book.calc_on_load = False
         for page in pages:
             _draw(book, page)
-    return content.getvalue()
+    formulas = (block.formula for page in pages for block in page.blocks if block.formula)
+    return with_link(content.getvalue(), formulas)
 
 
 def _draw(book: Any, page: Page) -> None:
@@ -76,7 +78,7 @@ def _write(sheet: Any, block: Block, looks: dict[tuple[int, int], Any], plain: A
             if isinstance(cell, CellError):
                 raise ValueError(f"{sheet.name}!{Area(row, column).address} is {cell.value}")
             if block.formula and (row, column) == (area.row, area.column):
-                sheet.write_array_formula(*_corners(area), block.formula, look, cell)
+                sheet.write_array_formula(*_corners(area), through_link(block.formula), look, cell)
             elif isinstance(cell, str):
                 sheet.write_string(row, column, cell, look)
             else:

@@ -12,7 +12,8 @@ import minmc_xl
 from minmc_xl.errors import InputError
 from minmc_xl.hosts import wire
 from minmc_xl.sheet.functions import BY_NAME, FUNCTIONS, Function
-from minmc_xl.tables.cells import CellError
+from minmc_xl.tables.cells import CellError, Grid
+from minmc_xl.tables.date_system import starting_later
 
 Procedure = Callable[..., wire.Rows | str]
 PROCEDURES: dict[str, Procedure] = {}
@@ -42,20 +43,42 @@ def _button(action: Procedure) -> Procedure:
 PROCEDURES.update((function.name, _sheet_function(function)) for function in FUNCTIONS)
 
 
+def dated(days: float, procedure: str, arguments: Sequence[Any]) -> wire.Rows | str:
+    """Another procedure, for a workbook whose dates start `days` later than usual, as in 1904."""
+    with starting_later(days):
+        return PROCEDURES[procedure](*arguments)
+
+
+PROCEDURES["dated"] = dated
+
+
+@_button
+def market(areas: Sequence[Any], taken: Sequence[str]) -> wire.Rows:
+    """The steps that draw the market of the selected quotes."""
+    from minmc_xl.hosts.draw_commands import steps
+    from minmc_xl.sheet.macros import market_page
+
+    return steps(market_page(*_quotes_and_settings(areas)), taken)
+
+
 @_button
 def calibrate(model: str, areas: Sequence[Any], taken: Sequence[str]) -> wire.Rows:
-    """The steps that draw a fit. Of two selected `areas`, the smaller holds the settings."""
+    """The steps that draw a fit to the selected quotes."""
     from minmc_xl.hosts.draw_commands import steps
     from minmc_xl.sheet.macros import calibration_page
 
+    return steps(calibration_page(model, *_quotes_and_settings(areas)), taken)
+
+
+def _quotes_and_settings(areas: Sequence[Any]) -> list[Grid]:
+    """Of two selected areas, the smaller holds the settings."""
     grids = [grid for grid in map(wire.read, areas) if grid]
     if len(grids) not in (1, 2):
         raise InputError(
             "Select the quotes with their headers. "
             "To give settings too, hold Ctrl and select one name/value block."
         )
-    grids.sort(key=lambda grid: len(grid) * len(grid[0]), reverse=True)
-    return steps(calibration_page(model, *grids), taken)
+    return sorted(grids, key=lambda grid: len(grid) * len(grid[0]), reverse=True)
 
 
 @_button

@@ -1,9 +1,7 @@
 """Filling in the source files of an add-in, and packing them."""
 
-import io
 import json
 import re
-import zipfile
 from typing import Any
 
 import jinja2
@@ -15,6 +13,8 @@ SERVER_FLAGS = ("-E", "-P")
 """With these, neither PYTHONPATH nor the folder of an open workbook can supply a module."""
 
 BUTTONS = {
+    "market": "Make forwards, discount factors and a vol surface from the selected quotes, on a "
+    "new sheet. To give a valuation date, spot or rate, hold Ctrl and select a name/value block.",
     "calibrate": "Fit a model to the selected quotes, on a new sheet. "
     "To give a valuation date, spot or rate, hold Ctrl and select a name/value block too.",
     "template": "Insert a sheet with a model's inputs and the formulas that price them.",
@@ -48,12 +48,3 @@ def vba_text(text: str) -> str:
         elif part:
             parts.append('"' + part.replace('"', '""') + '"')
     return " & ".join(parts) or '""'
-
-
-def zip_parts(parts: dict[str, bytes]) -> bytes:
-    """A zip file of `parts`, with no dates in it."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as package:
-        for name, content in parts.items():
-            package.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-    return buffer.getvalue()

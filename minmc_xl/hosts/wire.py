@@ -4,11 +4,12 @@ They cross as COM hands them to Python: a number is a float, and an error is a n
 whose low word is the number that VBA's CVErr takes. So no number is ever turned into text.
 """
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import chain
 from typing import Any
 
 from minmc_xl.tables.cells import Cell, CellError, Grid
+from minmc_xl.tables.date_system import to_serial
 
 OMITTED = -2147352572
 """DISP_E_PARAMNOTFOUND: an argument that was left out, which a blank cell is not."""
@@ -31,7 +32,6 @@ _ERRORS = {
 }
 CODES = {error: code for code, error in _ERRORS.items()}
 
-_DAY_ZERO = datetime(1899, 12, 30)
 _READY_TO_SEND = frozenset({float, str, bool})
 _READY_TO_READ = _READY_TO_SEND | {type(None)}
 
@@ -63,7 +63,7 @@ def _read_cell(value: Any) -> Cell:
     if isinstance(value, int) and 0 <= value - ERROR_BASE <= 0xFFFF:
         return _ERRORS.get(value, CellError.VALUE)  # Excel keeps adding kinds, such as #BUSY!
     if isinstance(value, datetime):
-        return (value.replace(tzinfo=None) - _DAY_ZERO) / timedelta(days=1)
+        return to_serial(value)
     try:
         return float(value)
     except (TypeError, ValueError):

@@ -1,6 +1,7 @@
 """Dates and tenors as people write them, and the years between them (Act/365 Fixed).
 
 A date is held as a spreadsheet holds it: as a serial number of days, with the time as a fraction.
+`date_system` says from which day they count.
 """
 
 import math
@@ -16,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
+from minmc_xl.tables.date_system import day_zero, to_serial
 from minmc_xl.tables.grids import is_blank
 
 DAYS_A_YEAR = 365.0
@@ -24,8 +26,7 @@ FIRST_SERIAL = 10_000.0
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 MAX_TIMES = 20_000_000
 
-_EPOCH = datetime(1899, 12, 30)
-_UNIX_EPOCH = 25_569.0
+_UNIX_EPOCH = datetime(1970, 1, 1)
 _LAST_SERIAL = 146_099.0  # the year 2300
 _LONGEST_TEXT = 80
 
@@ -72,7 +73,7 @@ def serial(value: object, order: str | None = None) -> float:
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]").item()
     if isinstance(value, datetime):
-        day = (value.replace(tzinfo=None) - _EPOCH) / timedelta(days=1)
+        day = to_serial(value)
         if not FIRST_SERIAL < day <= _LAST_SERIAL:
             raise InputError(f"{_shown(value)} is not a date from 1928 to 2299")
         return day
@@ -81,7 +82,7 @@ def serial(value: object, order: str | None = None) -> float:
     if (number := _number(value)) is not None:
         return _number_serial(number)
     if isinstance(value, str) and len(value) <= _LONGEST_TEXT:
-        return _text_serial(" ".join(value.split()), order)
+        return serial(_text_moment(" ".join(value.split()), order))
     raise _not_a_date(value)
 
 
@@ -93,7 +94,7 @@ def utc_offset(value: object) -> float:
 
 def to_date(day: float) -> date:
     """The calendar date of a serial number."""
-    return (_EPOCH + timedelta(days=math.floor(day))).date()
+    return (day_zero() + timedelta(days=math.floor(day))).date()
 
 
 def date_order(values: Iterable[object]) -> str | None:
@@ -259,10 +260,10 @@ def _number_serial(number: float) -> float:
     if FIRST_SERIAL < number <= _LAST_SERIAL:
         return number
     if 19_270_101 <= number < 23_000_101 and number.is_integer():
-        return _text_serial(f"{number:.0f}", None)
+        return serial(_text_moment(f"{number:.0f}", None))
     for per_day in (86_400, 86_400_000):
         if 1e4 < number / per_day < 5e4:
-            return _UNIX_EPOCH + number / per_day
+            return to_serial(_UNIX_EPOCH) + number / per_day
     raise _not_a_date(number)
 
 
@@ -286,7 +287,7 @@ def _readings(text: str) -> dict[str, str]:
 
 
 @lru_cache(maxsize=4096)
-def _text_serial(text: str, order: str | None) -> float:
+def _text_moment(text: str, order: str | None) -> datetime:
     if _ALL_DIGITS.fullmatch(text):
         readings = _readings(text)
         choices = sorted({readings[order]} if order in readings else set(readings.values()))
@@ -298,7 +299,7 @@ def _text_serial(text: str, order: str | None) -> float:
         if not choices:
             raise _not_a_date(text)
         text = choices[0]
-    return serial(_parse(text))
+    return _parse(text)
 
 
 @lru_cache(maxsize=4096)

@@ -107,9 +107,11 @@ class Calc:
         self.session = session
 
     @contextmanager
-    def document(self, path=None):
+    def document(self, path=None, **options):
         url = Path(path).as_uri() if path else "private:factory/scalc"
-        document = self.desktop.loadComponentFromURL(url, "_blank", 0, ())
+        document = self.desktop.loadComponentFromURL(
+            url, "_blank", 0, _named("PropertyValue", options)
+        )
         try:
             yield document
         finally:

@@ -1,7 +1,7 @@
 """The built add-in, running in pyopenvba's VBA interpreter and its model of Excel.
 
-Added here is what that model lacks: the two DLL calls, Environ, formulas that call the add-in, the
-wizard's state, MacroOptions and charts. Charts are only recorded, member by member.
+Added here is what that model lacks: the DLL calls, Environ, formulas that call the add-in, the
+wizard's state, the date system, MacroOptions and charts, which are only recorded, member by member.
 """
 
 import os
@@ -32,6 +32,14 @@ Public Outside As Object
 
 Public Function LoadLibraryA(ByVal fileName As String) As Long
     LoadLibraryA = Outside.LoadDll(fileName)
+End Function
+
+Public Function GetActiveWindow() As Long
+    GetActiveWindow = Outside.ActiveWindow()
+End Function
+
+Public Function FindWindowA(ByVal className As String, ByVal caption As String) As Long
+    FindWindowA = Outside.Window(className)
 End Function
 
 Public Function Environ(ByVal name As String) As String
@@ -138,7 +146,7 @@ class Excel:
         self.book = self.app.add_workbook()
         self.sheet = self.book.sheets_[0]
         self.link = link
-        self.wizard_open = False
+        self.wizard_open = self.workbook_opening = self.from_1904 = False
         self.commands, self.calls = [], []
         self.descriptions, self.charts, self.formulas = {}, {}, {}
         self._caller = None
@@ -150,7 +158,8 @@ class Excel:
                 # The interpreter has no events, so tests call the handlers themselves.
                 source = module.source.replace("Private WithEvents", "Private")
                 self.app.add_module(source, name=module.name, kind=kind)
-        self.app.interpreter.module("PythonServer").parsed.declares.clear()
+        for name in ("PythonServer", "FormulaCaller"):
+            self.app.interpreter.module(name).parsed.declares.clear()
         stand_ins = self.app.add_module(DLL_STAND_INS, name="StandIns")
         self.app.interpreter.initialise()
         stand_ins.variables["outside"].set(
@@ -159,6 +168,8 @@ class Excel:
                 Activate=self._activate,
                 CallUDF=self._call_udf,
                 Variable=os.getenv,
+                ActiveWindow=lambda: to_vba(2 if self.wizard_open else 1),
+                Window=lambda kind: to_vba(2 * (self.wizard_open and kind == "bosa_sdm_XL9")),
             )
         )
 
@@ -223,7 +234,8 @@ class Excel:
     @contextmanager
     def running(self):
         def new_button(*_):
-            return Fake(Controls=lambda index: Fake(Enabled=not self.wizard_open))
+            enabled = not (self.wizard_open or self.workbook_opening)
+            return Fake(Controls=lambda index: Fake(Enabled=enabled))
 
         def charts(sheet):
             return self.charts.setdefault(sheet.name, ChartPart("ChartObjects"))
@@ -232,11 +244,11 @@ class Excel:
         with (
             # The model would cut every range to the used cells, which Excel does not.
             patch.object(Range, "bounded", lambda area: area.first),
-            members(Application, Caller=lambda _: self._caller, CommandBars=new_button),
+            members(Application, Caller=lambda _: self._caller or REF, CommandBars=new_button),
             members(Application, options, MacroOptions=self._describe),
             members(Range, Calculate=self._calculate),
             members(Worksheet, ChartObjects=charts),
-            members(Workbook, LinkSources=lambda *_: EMPTY),
+            members(Workbook, LinkSources=lambda *_: EMPTY, Date1904=lambda _: self.from_1904),
         ):
             yield self
 

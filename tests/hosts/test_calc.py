@@ -1,5 +1,6 @@
 """The extension in a real LibreOffice Calc."""
 
+import io
 import os
 import shutil
 import signal
@@ -13,13 +14,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import minmc_xl
+from minmc_xl.examples.addin_link import through_link, with_link
 from minmc_xl.hosts.libreoffice.extension.notation import calls_in
 from minmc_xl.sheet.functions import FUNCTIONS
 from minmc_xl.sheet.macros import template_page
 from tests.hosts.calc import enter, put, running_calc, shown, used_range
 from tests.hosts.processes import cpu_seconds, processes_with, wait_until
-from tests.hosts.trades import PARAMETERS, column, price, quotes
+from tests.hosts.trades import PARAMETERS, column, parameters_in, price, quotes
 
+FILES = Path(__file__).parent / "files"
 HESTON = '"heston";2;0.04;0.5;-0.7;0.03'
 
 
@@ -107,6 +110,79 @@ def test_a_blank_is_found_behind_a_name_and_on_another_sheet(document, sheet):
     assert shown(sheet.getCellRangeByName("A1:A2")) == [[pytest.approx(price(strike=100))]] * 2
 
 
+def test_a_blank_through_a_lookup_is_refused(calc):
+    with calc.document(FILES / "blank_through_lookup.fods") as document:
+        document.calculateAll()
+        prices = shown(document.Sheets[0].getCellRangeByName("B2:B5"))
+    assert prices == [[pytest.approx(price(strike=120))], *[["#NUM!"]] * 3]
+
+
+@pytest.mark.parametrize(
+    "lookup",
+    [
+        "VLOOKUP(D{n};$A$1:$B$3;2;0)",
+        'IFERROR(INDEX(Rates;MATCH(UPPER(D{n}&"");$A$1:$A$3;0));0.5)',
+        "XLOOKUP(D{n};$A$1:$A$3;Rates)",
+        "OFFSET($B$1;ROW()-1;0)",
+        'INDIRECT("B"&ROW())',
+        "IF(D{n}<>1;B{n};1)",
+        "(B{n})",
+        "Beside",
+    ],
+)
+def test_a_lookup_tells_a_blank_from_a_zero(document, sheet, lookup):
+    put(sheet, "A1", [["EUR", None], ["JPY", 0.0], ["USD", 0.04]])
+    sheet.getCellRangeByName("D1:D3").setFormulaArray([[f"=A{n}"] for n in (1, 2, 3)])
+    formulas = sheet.getCellRangeByName("E1:E3")
+    corner = formulas.getCellByPosition(0, 0).CellAddress
+    document.NamedRanges.addNewByName("Rates", "$Sheet1.$B$1:$B$3", corner, 0)
+    document.NamedRanges.addNewByName("Beside", "$Sheet1.B1", corner, 0)
+    formula = f"=MINMC_PRICE({HESTON};100;100;1;{lookup};0)"
+    formulas.setFormulaArray([[formula.format(n=n)] for n in (1, 2, 3)])
+    zero, four = ([pytest.approx(price(strike=100, rate=rate))] for rate in (0, 0.04))
+    assert shown(formulas) == [["#NUM!"], zero, four]
+    put(sheet, "B1", column([0.0, None]))
+    assert shown(formulas) == [zero, ["#NUM!"], four]
+
+
+def test_a_formula_may_turn_a_blank_into_zero(sheet):
+    for row, rate in enumerate(["IF(ISBLANK(Z1);0;Z1)", "INDEX(Z1:Z2;1)+0", "N(Z1)"], start=1):
+        result = enter(sheet, f"A{row}", f"=MINMC_PRICE({HESTON};100;100;1;{rate})")
+        assert result == pytest.approx(price(strike=100))
+
+
+def test_a_zero_from_a_lookup_that_cannot_be_followed_is_refused(sheet):
+    enter(sheet, "A1", '={"EUR"|"USD"}', 2)
+    put(sheet, "B1", column([None, 0.04]))
+    formula = f'=MINMC_PRICE({HESTON};100;100;1;VLOOKUP("{{}}";A1:B2;2;0);0)'
+    assert enter(sheet, "C1", formula.format("EUR")) == "#NUM!"
+    assert enter(sheet, "C2", formula.format("USD")) == pytest.approx(price(strike=100, rate=0.04))
+
+
+def test_a_document_that_counts_from_1904(calc):
+    with calc.document(FILES / "dates_from_1904.fods") as document:
+        document.calculateAll()
+        assert shown(document.Sheets[0].getCellRangeByName("B2")) == [
+            [pytest.approx(16.958, abs=2e-3)]
+        ]
+
+
+@pytest.mark.parametrize("options", [{}, {"Hidden": True}, {"ReadOnly": True}], ids=str)
+def test_calls_as_excel_stores_them_are_resolved(calc, tmp_path, options):
+    call = f"MINMC_PRICE({HESTON},100,Strike,1)".replace(";", ",")
+    formulas = [f"={call}", f'=LEN("[1]!MINMC_IV(")*{call}']
+    with xlsxwriter.Workbook(content := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", [*map(through_link, formulas), 100])
+        book.define_name("Strike", "=Sheet1!$C$1")
+    (tmp_path / "in.xlsx").write_bytes(with_link(content.getvalue(), formulas))
+    with calc.document(tmp_path / "in.xlsx", **options) as document:
+        assert not document.isModified()
+        document.calculateAll()
+        value = price(strike=100)
+        assert shown(used_range(document.Sheets[0]))[0] == pytest.approx([value, 13 * value, 100])
+
+
 @given(st.lists(st.text("\"';(){}a ", max_size=6), min_size=1, max_size=4), st.text("\"';(){}F."))
 @settings(derandomize=True, deadline=None)
 def test_arguments_are_split_whatever_text_they_hold(texts, noise):
@@ -136,7 +212,9 @@ def test_calibrate_draws_a_named_fit_with_a_chart_for_each_expiry(calc, document
     assert calc.menu("calibrate:heston", document) == ""
     assert document.Sheets.ElementNames == ("Sheet1", "heston fit")
     assert shown(table) == quotes()
-    assert dict(shown(named(document, "heston_parameters"))) == pytest.approx(PARAMETERS, rel=0.2)
+    assert parameters_in(shown(named(document, "heston_parameters"))) == pytest.approx(
+        PARAMETERS, rel=0.2
+    )
     formula = '=MINMC_PRICE("heston";heston_parameters;{"spot";100|"strike";100|"expiry";1})'
     assert enter(sheet, "H1", formula) == pytest.approx(price(strike=100), abs=0.05)
 

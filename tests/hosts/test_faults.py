@@ -1,11 +1,13 @@
 """Faults that other add-ins' users have met, in the built VBA and in LibreOffice alike."""
 
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 from pyopenvba.interpreter._values import VBAErrorValue
 
+from minmc_xl.sheet.functions import BY_NAME
 from tests.hosts import calc as libreoffice
 from tests.hosts.trades import HESTON, PARAMETERS, column, price
 
@@ -23,6 +25,9 @@ class InExcel:
     def put(self, corner, rows, number_format="General"):
         self.excel.put(corner, rows).vba_set("NumberFormat", number_format)
 
+    def count_from_1904(self):
+        self.excel.from_1904 = True
+
     def put_formula(self, cell, formula):
         self.excel.range(cell).vba_set("Formula", formula)
 
@@ -35,6 +40,7 @@ class InExcel:
 
 class InCalc:
     def __init__(self, document):
+        self.document = document
         self.formats = document.NumberFormats
         self.locale = document.CharLocale
         self.sheet = document.Sheets[0]
@@ -45,6 +51,11 @@ class InCalc:
     def put(self, corner, rows, number_format="General"):
         key = self.formats.addNewConverted(number_format, self.locale, self.locale)
         libreoffice.put(self.sheet, corner, rows).NumberFormat = key
+
+    def count_from_1904(self):
+        zero = self.document.NullDate
+        zero.Year, zero.Month, zero.Day = 1904, 1, 1
+        self.document.NullDate = zero
 
     def put_formula(self, cell, formula):
         libreoffice.enter(self.sheet, cell, formula)
@@ -108,6 +119,26 @@ def test_a_date_and_its_serial_give_the_same_price(host):
     for block in ("A1:B2", "A4:B5"):
         result = host.call("MINMC_PRICE", *HESTON, 100, 100, Ref(block))
         assert result == pytest.approx([price(strike=100, expiry=0.2)], rel=1e-9)
+
+
+def test_dates_from_1904_hold_for_trades_quotes_and_settings(host):
+    january_2 = float((date(2025, 1, 2) - date(1904, 1, 1)).days)
+    host.count_from_1904()
+    host.put("A1", [[january_2], [january_2 + 73]], "yyyy-mm-dd")
+    for expiry, today in ((Ref("A2"), "2025-01-02"), ("2025-03-16", Ref("A1"))):
+        result = host.call("MINMC_PRICE", *HESTON, 100, 100, expiry, "valuation_date", today)
+        assert result == pytest.approx([price(strike=100, expiry=0.2)], rel=1e-9)
+
+    header = ["expiry", "strike", "forward", "iv"]
+    rows = [[january_2 + 73, 100.0, 100.0, 0.2], [20260102.0, 100.0, 100.0, 0.2]]
+    host.put("C1", [header, *rows], "0.00")
+    host.put("H1", [["valuation_date", january_2]], "0")
+    shape = np.shape(
+        BY_NAME["MINMC_QUOTES"].call([header, [1.0, 1.0, 1.0, 0.2], [2.0, 1.0, 1.0, 0.2]])
+    )
+    cells = host.call("MINMC_QUOTES", Ref("C1:F3"), Ref("H1:I1"), rows=shape[0], columns=shape[1])
+    expiries = cells[cells.index("expiry") :: shape[1]]
+    assert expiries[1:3] == pytest.approx([0.2, 1])
 
 
 def test_a_column_of_70000_rows_comes_back_whole(host):

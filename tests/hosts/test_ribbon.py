@@ -11,7 +11,7 @@ from pyopenvba.interpreter._values import error
 import minmc_xl
 from minmc_xl.sheet.macros import template_page
 from tests.hosts.excel import members, plain, to_vba
-from tests.hosts.trades import HESTON, PARAMETERS, column, quotes
+from tests.hosts.trades import HESTON, PARAMETERS, column, parameters_in, quotes
 
 
 def sheets(excel):
@@ -35,7 +35,7 @@ def test_calibrate_draws_a_named_fit_that_formulas_can_use(excel, selection):
     assert excel.values(excel.range("B2:F16")) == quotes()
 
     block = named(excel, "heston_parameters")
-    assert dict(excel.values(block)) == pytest.approx(PARAMETERS, rel=0.2)
+    assert parameters_in(excel.values(block)) == pytest.approx(PARAMETERS, rel=0.2)
     market = excel.put("H1", [["spot", 100.0], ["strike", quotes()[2][1]], ["expiry", 1.0]])
     assert excel.call("MINMC_IV", "heston", block, market) == pytest.approx(
         quotes()[2][4], abs=2e-3

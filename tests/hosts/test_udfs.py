@@ -54,6 +54,8 @@ def test_every_function_answers_as_the_table_does(link):
         "MINMC_LADDER": ("heston", column([-0.1, 0.1]), ((0.0, 0.01),), *trade[1:]),
         "MINMC_SOLVE": ("heston", "strike", 5.0, *trade[1:]),
         "MINMC_QUOTES": (table,),
+        "MINMC_MARKET": (table,),
+        "MINMC_VOL": (table, 100.0, 0.5),
         "MINMC_CALIBRATE": ("heston", table),
         "MINMC_RESIDUALS": ("heston", table, block),
         "MINMC_INFO": ("heston",),

@@ -66,6 +66,12 @@ def test_no_calibration_runs_while_the_wizard_is_open(excel):
     assert fit["rho"] == pytest.approx(-0.7, abs=0.05)
 
 
+def test_slow_functions_answer_while_a_workbook_opens(excel):
+    excel.workbook_opening = True
+    fit = excel.call("MINMC_CALIBRATE", "heston", excel.put("A1", quotes()))
+    assert {row[0]: row[1] for row in fit}["rho"] == pytest.approx(-0.7, abs=0.05)
+
+
 def test_opening_describes_every_function_and_starts_no_server(excel):
     excel.app.interpreter.run("Workbook_Open", module="ThisWorkbook")
     assert excel.descriptions == {

@@ -15,7 +15,7 @@ import minmc_xl
 from tests.hosts.excel import NUM, Excel
 from tests.hosts.links import RELAY, linked
 from tests.hosts.processes import cpu_seconds, wait_until
-from tests.hosts.trades import HESTON, PARAMETERS, column, price, quotes, random_book
+from tests.hosts.trades import HESTON, PARAMETERS, column, parameters_in, price, quotes, random_book
 from tests.hosts.wine import running_wine
 
 ADDIN = ("-m", "minmc_xl", "addin")
@@ -114,7 +114,7 @@ def test_the_calibration_macro_runs_through_com(excel):
     excel.put("H1", quotes()).vba_get("Select")
     assert excel.press("calibrate.heston", "heston") == ""
     block = excel.book.vba_get("Names", ["heston_parameters"]).vba_get("RefersToRange")
-    assert dict(excel.values(block)) == pytest.approx(PARAMETERS, rel=0.2)
+    assert parameters_in(excel.values(block)) == pytest.approx(PARAMETERS, rel=0.2)
 
 
 def test_a_workbooks_folder_supplies_no_module(excel):

@@ -1,7 +1,9 @@
 """Each example workbook, recalculated by LibreOffice through the extension."""
 
+import re
 from datetime import date
 
+import openpyxl
 import pytest
 from python_calamine import CalamineWorkbook
 
@@ -39,3 +41,15 @@ def _close_to(cell):
     if isinstance(cell, date):
         cell = serial(cell)
     return cell if isinstance(cell, str) else pytest.approx(float(cell), rel=1e-3, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_each_call_goes_through_a_link_to_the_addin(name):
+    book = openpyxl.load_workbook(FOLDER / f"{name}.xlsx")
+    (link,) = book._external_links
+    assert link.file_link.Target == "minmc.xlam"
+    assert link.file_link.Type.endswith("/xlStartup")
+    cells = (cell.value for sheet in book for row in sheet.iter_rows() for cell in row)
+    formulas = " ".join(value.text for value in cells if hasattr(value, "ref"))
+    listed = {f"[1]!{item.name}" for item in link.externalBook.definedNames}
+    assert set(re.findall(r"(?:\[1\]!)?MINMC_\w+", formulas)) == listed

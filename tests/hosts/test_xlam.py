@@ -60,7 +60,7 @@ def test_the_ribbon_is_linked_and_its_callbacks_exist(xlam, modules):
     for control in active:
         assert f"Public Sub {control.get('onAction') or control['getContent']}(" in source
     actions = {control["id"].partition(".")[0] for control in active}
-    assert actions == {"calibrate", "template", "explain", "example"}
+    assert actions == {"market", "calibrate", "template", "explain", "example"}
 
 
 def test_a_build_is_reproducible_and_can_be_read_back(xlam):

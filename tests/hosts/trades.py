@@ -42,3 +42,8 @@ def quotes():
     rows = zip(expiry.tolist(), strike.tolist(), vols.tolist(), strict=True)
     header = ["expiry", "strike", "forward", "discount", "iv"]
     return [header, *([years, k, 100.0, 1.0, vol] for years, k, vol in rows)]
+
+
+def parameters_in(block):
+    """A fit's named block carries its market too."""
+    return {name: value for name, value in block if name in PARAMETERS}

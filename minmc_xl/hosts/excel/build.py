@@ -8,8 +8,9 @@ from pathlib import Path
 
 from pyopenvba import ExcelFile, VBAModuleKind
 
+from minmc_xl.files import zip_parts
 from minmc_xl.hosts.excel.target import UDF_MODULE, Target
-from minmc_xl.hosts.templates import render, vba_text, zip_parts
+from minmc_xl.hosts.templates import render, vba_text
 
 _SOURCES = Path(__file__).with_name("vba")
 _RIBBON_PART = "customUI/customUI14.xml"

@@ -4,6 +4,9 @@
     <tabs>
       <tab id="MinMC" label="MinMC">
         <group id="Calibration" label="Calibration">
+          <button id="market.quotes" label="Market" size="large"
+                  imageMso="ChartTypeOtherInsertGallery" onAction="MinMCButton"
+                  screentip="Market from Quotes" supertip="{{ buttons.market }}"/>
           <button id="calibrate.heston" tag="heston" label="Calibrate" size="large"
                   imageMso="ChartTypeXYScatterInsertGallery" onAction="MinMCButton"
                   screentip="Calibrate Heston" supertip="{{ buttons.calibrate }}"/>

@@ -5,8 +5,9 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
+from minmc_xl.files import zip_parts
 from minmc_xl.hosts import wire
-from minmc_xl.hosts.templates import SERVER_FLAGS, render, zip_parts
+from minmc_xl.hosts.templates import SERVER_FLAGS, render
 from minmc_xl.sheet.functions import FUNCTIONS
 
 IDENTIFIER = "org.minmc"
@@ -15,6 +16,7 @@ _TEMPLATES = {
     "META-INF/manifest.xml": "manifest.xml",
     "description.xml": "description.xml",
     "menu.xcu": "menu.xcu",
+    "jobs.xcu": "jobs.xcu",
     # LibreOffice reads a type library from IDL source too, so its SDK is not needed.
     "functions.idl": "functions.idl",
     "component.py": "component.py.txt",

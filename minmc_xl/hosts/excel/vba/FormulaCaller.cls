@@ -1,10 +1,17 @@
 ' Carries a formula's arguments to Python, and its result back.
 Option Explicit
 
+Private Declare PtrSafe Function GetActiveWindow Lib "user32" () As LongPtr
+Private Declare PtrSafe Function FindWindowA Lib "user32" (ByVal className As String, ByVal caption As String) As LongPtr
+
 ' Python sends an error as this plus the number that CVErr takes. Its numbers are all Doubles.
 Private Const ERROR_BASE As Long = {{ wire.ERROR_BASE }}
 ' A range with more cells than this is cut where the sheet's used range ends.
 Private Const LARGE_RANGE As Long = 1000
+' The window class of Excel's own dialogs.
+Private Const DIALOG_CLASS As String = "bosa_sdm_XL9"
+' The days from the usual start of serial numbers to 1 January 1904.
+Private Const DAYS_TO_1904 As Long = 1462
 
 Public Python As PythonServer
 Private watched As Range
@@ -22,12 +29,30 @@ Public Function Answer(ByVal functionName As String, ByVal slow As Boolean, argu
     End If
     sent = ValuesOfAll(arguments)
     If Not watched Is Nothing Then NoteCall functionName, sent
-    result = Python.Ask(functionName, sent)
+    result = Ask(functionName, sent)
     RestoreErrors result
     Answer = result
     Exit Function
 unanswered:
     Answer = CVErr(xlErrNA)
+End Function
+
+' The server's answer, with dates counted as the calling workbook counts them.
+Public Function Ask(ByVal procedure As String, arguments As Variant) As Variant
+    If CountsFrom1904() Then
+        Ask = Python.Ask("dated", Array(DAYS_TO_1904, procedure, arguments))
+    Else
+        Ask = Python.Ask(procedure, arguments)
+    End If
+End Function
+
+' A button, or another macro, works on the active workbook.
+Private Function CountsFrom1904() As Boolean
+    If TypeName(Application.Caller) = "Range" Then
+        CountsFrom1904 = Application.Caller.Worksheet.Parent.Date1904
+    ElseIf Not ActiveWorkbook Is Nothing Then
+        CountsFrom1904 = ActiveWorkbook.Date1904
+    End If
 End Function
 
 ' Recalculate the formula in `target`, and return each call that it makes as (name, arguments).
@@ -108,10 +133,14 @@ Private Function IsTable(values As Variant) As Boolean
     IsTable = UBound(values, 2) >= LBound(values, 2)
 End Function
 
-' Excel disables its New button while the function wizard is open.
+' The wizard is a dialog that disables the New button. That is disabled while a workbook opens
+' too, and Replace is a dialog too. In doubt the function runs, since a skipped one stays #N/A.
 Private Function WizardIsOpen() As Boolean
-    On Error Resume Next
-    WizardIsOpen = Not Application.CommandBars("Standard").Controls(1).Enabled
+    On Error GoTo leave
+    If Application.CommandBars("Standard").Controls(1).Enabled Then Exit Function
+    If GetActiveWindow() = 0 Then Exit Function
+    WizardIsOpen = GetActiveWindow() = FindWindowA(DIALOG_CLASS, vbNullString)
+leave:
 End Function
 
 ' Cells that depend on the watched one may be recalculated too, and are passed over.

@@ -1,4 +1,4 @@
-' Draws a new sheet from the steps that minmc_xl.hosts.steps describes.
+' Draws a new sheet from the steps that minmc_xl.hosts.draw_commands describes.
 Option Explicit
 
 Private steps As Variant

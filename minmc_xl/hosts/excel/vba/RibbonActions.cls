@@ -7,6 +7,8 @@ Public Sub Perform(ByVal action As String, ByVal choice As String)
     On Error GoTo failed
     Formulas.Python.EndPause
     Select Case action
+    Case "market"
+        Paint Ask("market", Array(SelectedValues(), TakenNames()))
     Case "calibrate"
         Paint Ask("calibrate", Array(choice, SelectedValues(), TakenNames()))
     Case "template"
@@ -45,7 +47,12 @@ End Function
 
 Private Function Ask(ByVal procedure As String, arguments As Variant) As Variant
     Dim result As Variant
-    result = Formulas.Python.Ask(procedure, arguments)
+    If procedure = "example" Or procedure = "choices" Then
+        ' The examples have a date system of their own.
+        result = Formulas.Python.Ask(procedure, arguments)
+    Else
+        result = Formulas.Ask(procedure, arguments)
+    End If
     If Not IsArray(result) Then Refuse result
     Formulas.RestoreErrors result
     Ask = result
@@ -93,7 +100,7 @@ Private Sub Explain()
     Set cell = ActiveCell
     Set whole = FormulaAround(cell)
     calls = ArrayOf(Formulas.CallsOf(whole))
-    MsgBox Formulas.Python.Ask("explain", Array(calls, cell.Row - whole.Row, cell.Column - whole.Column, cell.Value2)), vbInformation, "MinMC"
+    MsgBox Formulas.Ask("explain", Array(calls, cell.Row - whole.Row, cell.Column - whole.Column, cell.Value2)), vbInformation, "MinMC"
 End Sub
 
 ' The range that holds the formula whose result `cell` shows.

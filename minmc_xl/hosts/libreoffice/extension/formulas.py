@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from datetime import date
 from itertools import chain, takewhile
 from typing import Any
 
@@ -26,6 +27,15 @@ def _calc_error(number: int) -> float:
 
 
 _NUM, _VALUE, _NOT_AVAILABLE = _calc_error(503), _calc_error(519), _calc_error(32767)
+
+
+def ask(document: Any, procedure: str, *arguments: Any) -> Any:
+    """The server's answer, with dates counted as `document` counts them."""
+    zero = getattr(document, "NullDate", None)
+    days = (date(zero.Year, zero.Month, zero.Day) - date(1899, 12, 30)).days if zero else 0
+    if days:
+        return SERVER.ask("dated", days, procedure, arguments)
+    return SERVER.ask(procedure, *arguments)
 
 
 def to_calc(rows: Any) -> Any:
@@ -68,7 +78,7 @@ class Functions(
     """While this is a list, each call is noted in it as (name, arguments)."""
 
     def __init__(self, context: Any) -> None:
-        self._blanks = BlankFinder(SERVICE)
+        self._blanks = BlankFinder(context, SERVICE)
         self._locale = Locale("en", "US", "")
 
     def __getattr__(self, name: str) -> Any:
@@ -86,7 +96,7 @@ class Functions(
             if Functions.calls is not None:
                 Functions.calls.append((name, sent))
             try:
-                return to_calc(SERVER.ask(name, *sent))
+                return to_calc(ask(document, name, *sent))
             except OSError:
                 return ((_NOT_AVAILABLE,),)
 

@@ -10,7 +10,7 @@ from com.sun.star.task import XJob, XJobExecutor
 from minmc_calc.settings import ERRORS
 
 from .drawing import draw
-from .formulas import SERVER, Functions
+from .formulas import Functions, ask
 
 _ERROR_IN_RANGE = 504
 
@@ -39,25 +39,25 @@ class Menu(unohelper.Base, XJobExecutor, XJob):
         try:
             if action == "explain":
                 return _explain(document)
+            if action == "market":
+                steps = _table(document, action, _selected_values(document), _taken(document))
+                draw(self._context, document, steps)
+                return ""
             choice = choice or self._choose(action)
             if choice and action == "example":
-                url = uno.systemPathToFileUrl(_table(action, choice)[1][0])
+                url = uno.systemPathToFileUrl(_table(None, action, choice)[1][0])
                 self._desktop.loadComponentFromURL(url, "_default", 0, ())
             elif choice:
                 areas = [_selected_values(document)] if action == "calibrate" else []
-                taken = [
-                    *document.Sheets.ElementNames,
-                    *document.NamedRanges.ElementNames,
-                    *document.DatabaseRanges.ElementNames,
-                ]
-                draw(self._context, document, _table(action, choice, *areas, taken))
+                steps = _table(document, action, choice, *areas, _taken(document))
+                draw(self._context, document, steps)
         except OSError as error:
             return str(error)
         return ""
 
     def _choose(self, action: str) -> str:
         """The model or example that the user picks from a list, or empty text if they cancel."""
-        kind, *choices = (name for (name,) in _table("choices", action))
+        kind, *choices = (name for (name,) in _table(None, "choices", action))
         layout = self._create("com.sun.star.awt.UnoControlDialogModel")
         layout.Title, layout.Width, layout.Height = f"MinMC: which {kind}?", 140, 130
         _place(layout, "ListBox", "choices", (6, 6, 128, 98), StringItemList=tuple(choices))
@@ -84,8 +84,13 @@ def _place(layout: Any, kind: str, name: str, box: tuple[int, ...], **properties
     layout.insertByName(name, control)
 
 
-def _table(procedure: str, *arguments: Any) -> Any:
-    answer = SERVER.ask(procedure, *arguments)
+def _taken(document: Any) -> list[str]:
+    owners = (document.Sheets, document.NamedRanges, document.DatabaseRanges)
+    return [name for owner in owners for name in owner.ElementNames]
+
+
+def _table(document: Any, procedure: str, *arguments: Any) -> Any:
+    answer = ask(document, procedure, *arguments)
     if isinstance(answer, str):
         raise OSError(answer)
     return answer
@@ -131,7 +136,7 @@ def _explain(document: Any) -> str:
     calls = _calls_of(document, whole, corner)
     row = cell.CellAddress.Row - corner.CellAddress.Row
     column = cell.CellAddress.Column - corner.CellAddress.Column
-    return SERVER.ask("explain", calls, row, column)
+    return ask(document, "explain", calls, row, column)
 
 
 def _calls_of(document: Any, whole: Any, corner: Any) -> list[Any]:

@@ -11,6 +11,12 @@ _CELL = re.compile(
     r"(?:\$?(?:'(?P<quoted>(?:[^']|'')+)'|(?P<sheet>\w+))\.)?"
     r"\$?(?P<letters>[A-Z]{1,3})\$?(?P<row>\d+)"
 )
+_LINKED_CALL = re.compile(r'"[^"]*"|\[\d+\]!(MINMC_\w+)', re.IGNORECASE)
+_LOOKUP = re.compile(
+    r"[+( ]*(INDEX|[VHX]?LOOKUP|OFFSET|INDIRECT|CHOOSE|IFS?|IFERROR|IFNA|SWITCH|LET|DGET)\(.*\)"
+    r"|[+( ]+[^()]+[) ]*",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 class Place(NamedTuple):
@@ -31,6 +37,16 @@ def one_cell(reference: str, sheet: str) -> Place | None:
         column = column * 26 + ord(letter) - ord("A") + 1
     named = cell["sheet"] or (cell["quoted"] or "").replace("''", "'")
     return Place(named or sheet, int(cell["row"]) - 1, column - 1)
+
+
+def may_pass_on_a_cell(argument: str) -> bool:
+    """Whether an argument is a lookup, a choice or a reference in brackets, and not arithmetic."""
+    return bool(_LOOKUP.fullmatch(argument.replace("COM.MICROSOFT.", "")))
+
+
+def without_links(formula: str) -> str:
+    """`formula` with [1]!MINMC_PRICE as MINMC_PRICE."""
+    return _LINKED_CALL.sub(lambda found: found[1].upper() if found[1] else found[0], formula)
 
 
 def calls_in(formula: str, prefix: str) -> Iterator[tuple[str, list[str]]]:
