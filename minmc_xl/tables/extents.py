@@ -7,6 +7,8 @@ from typing import IO
 from xml.parsers import expat
 from zipfile import ZipFile
 
+_SHEET = re.compile(r".*worksheets/(?!binaryIndex)[^/]*?(\.bin)?")
+_ROW_RECORD, _FILLED_RECORDS = 0, range(2, 12)
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 
 
@@ -20,12 +22,13 @@ class Extent:
 
 
 def extents(archive: ZipFile) -> list[Extent]:
-    """One for each sheet of an xlsx or an ods file."""
+    """One for each sheet of an xlsx, xlsb or ods file."""
     names = archive.namelist()
     if "content.xml" in names:
         with archive.open("content.xml") as content:
             return _OpenDocument(content).sheets
-    return [_xlsx_sheet(archive.read(name)) for name in names if "worksheets/" in name]
+    sheets = [found for found in map(_SHEET.fullmatch, names) if found]
+    return [(_xlsb_sheet if found[1] else _xlsx_sheet)(archive.read(found[0])) for found in sheets]
 
 
 def _xlsx_sheet(xml: bytes) -> Extent:
@@ -39,6 +42,32 @@ def _xlsx_sheet(xml: bytes) -> Extent:
 
 def _column_number(letters: bytes) -> int:
     return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
+
+
+def _xlsb_sheet(records: bytes) -> Extent:
+    """Each record is a type, a size and data. A row's data, and a cell's, start with its index."""
+    sheet, row, at = Extent(), 0, 0
+    while at < len(records):
+        kind, at = _variable_integer(records, at)
+        size, at = _variable_integer(records, at)
+        number = int.from_bytes(records[at : at + 4], "little") + 1
+        if kind == _ROW_RECORD:
+            row = number
+        elif kind in _FILLED_RECORDS:
+            sheet.height, sheet.width = max(sheet.height, row), max(sheet.width, number)
+            sheet.filled += 1
+        at += size
+    return sheet
+
+
+def _variable_integer(data: bytes, at: int) -> tuple[int, int]:
+    """Seven bits to a byte, the lowest first; and where the next field starts."""
+    value = 0
+    for index, byte in enumerate(data[at : at + 4]):
+        value |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return value, at + index + 1
+    return value, len(data)
 
 
 class _OpenDocument:

@@ -95,6 +95,14 @@ def test_the_server_starts_under_program_files_and_prices_as_the_api_does(excel)
     assert excel.call("MINMC_PRICE", *HESTON, 100, 100, 1, excel.range("Z9")) == NUM
 
 
+def test_the_date_system_crosses_with_ranges_and_omitted_arguments(excel, monkeypatch):
+    monkeypatch.setattr(excel, "from_1904", True)
+    expiries = excel.put("D1", column([44_196.0, 0.2]))  # 1 January 2025, counted from 1904
+    trade = (*HESTON, 100, 100, expiries, ..., 0.02)
+    result = excel.call("MINMC_PRICE", *trade, "valuation_date", "2024-10-20")
+    assert result == [[pytest.approx(price(strike=100, expiry=0.2, dividend=0.02), rel=1e-5)]] * 2
+
+
 def test_a_book_and_its_greeks_match_the_api(excel):
     excel.call("MINMC_MODELS")
     book = random_book(70_000)

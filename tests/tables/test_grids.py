@@ -1,6 +1,7 @@
 import io
 import math
 import random
+import struct
 from datetime import date, datetime
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 import xlsxwriter
 
 from minmc_xl import InputError
+from minmc_xl.files import zip_parts
 from minmc_xl.reports.workbook import workbook
 from minmc_xl.tables import grids
 from minmc_xl.tables.grids import read_grids
@@ -119,7 +121,20 @@ def test_a_stray_cell_within_the_limit_on_cells_is_refused_too(name):
         read_grids(FILES / name)
 
 
-def test_a_note_well_below_a_table_is_read(tmp_path):
+def test_a_stray_cell_in_a_binary_workbook_is_refused(tmp_path):
+    def row(index):
+        return b"\x00\x19" + struct.pack("<I21x", index)
+
+    def number(column):
+        return b"\x05\x10" + struct.pack("<I4xd", column, 1)
+
+    begin_sheet, blank = b"\x81\x01\x00", b"\x01\x08" + struct.pack("<I4x", 9000)
+    records = begin_sheet + row(0) + number(0) + blank + row(999_999) + number(90)
+    with pytest.raises(InputError, match="row 1,000,000 and column 91 with only 2 cells"):
+        read(tmp_path, zip_parts({"xl/worksheets/sheet1.bin": records}))
+
+
+def test_a_note_far_to_the_right_of_a_table_is_read(tmp_path):
     sheet = grids.rectangle([["a", 1], *[[]] * 200, [*[None] * 400, "end"]])
     rows = read(tmp_path, workbook({"S": sheet}))
     assert (len(rows), rows[-1][-1]) == (202, "end")
