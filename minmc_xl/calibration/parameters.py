@@ -142,7 +142,7 @@ class Space:
 
 def _valid(option: str, item: Input, value: Any) -> float:
     try:
-        number = float(value)
+        number = float(str(value) if isinstance(value, bool | np.bool_) else value)
     except (TypeError, ValueError):
         raise InputError(f"{option}: {item.name} is {value!r:.60}; it must be a number") from None
     if why := complaint(item, number):

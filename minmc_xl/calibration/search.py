@@ -16,7 +16,8 @@ from minmc_xl.calibration.starts import default_starts
 from minmc_xl.calibration.weights import read_weights
 from minmc_xl.errors import InputError
 from minmc_xl.pricing import Model, load
-from minmc_xl.quotes import Quotes
+from minmc_xl.quotes import Quotes, read_quotes
+from minmc_xl.quotes.frames import is_frame
 from minmc_xl.quotes.settings import number
 
 PRIOR_WEIGHT = 0.01
@@ -35,7 +36,7 @@ ModelName = str | os.PathLike[str] | Model
 
 def calibrate(
     model: ModelName,
-    quotes: Quotes,
+    quotes: Quotes | Any,
     *,
     start: Mapping[str, float] | None = None,
     fixed: Mapping[str, float] | None = None,
@@ -46,12 +47,15 @@ def calibrate(
 ) -> Fit:
     """The parameters that minimise the weighted mean square error in implied vol.
 
+    `quotes` may be a data frame, which is read as `read_quotes` reads it.
     `start` is tried beside a start read off the quotes, and the better fit wins. `weights` is
     "equal", "vega", "bid-ask", "given" or a number per quote. `prior` pulls towards earlier values:
     a move by a factor of e (by 1, for a signed parameter) costs as much as `prior_weight` of RMSE.
     """
     model = _european(model)
-    _require_quotes(quotes)
+    if is_frame(quotes) and not (weights is None or isinstance(weights, str)):
+        raise InputError("reading a data frame sorts and drops its rows; give it a weight column")
+    quotes = _as_quotes(quotes)
     exact = has_exact_prices(model)
     space = Space(model.card, fixed, bounds, confined=not exact)
     scheme, weights = read_weights(weights, quotes)
@@ -83,7 +87,7 @@ def calibrate(
 def model_vols(model: ModelName, quotes: Quotes, parameters: Mapping[str, float]) -> Floats:
     """The model's vol at each quote, priced as a fit's RMSE is. NaN where nothing answers."""
     model = _european(model)
-    _require_quotes(quotes)
+    quotes = _as_quotes(quotes)
     values = Space(model.card, None, None, confined=False).read("parameters", parameters)
     if missing := [name for name in model.card.parameters if name not in values]:
         raise InputError(f"parameters lacks {', '.join(missing)}")
@@ -105,11 +109,16 @@ def _european(model: ModelName) -> Model:
     return model
 
 
-def _require_quotes(quotes: Quotes) -> None:
+def _as_quotes(quotes: object) -> Quotes:
+    if is_frame(quotes):
+        quotes = read_quotes(quotes)
     if not isinstance(quotes, Quotes):
-        raise InputError("quotes must come from read_quotes(path) or Quotes(...)")
+        raise InputError(
+            "quotes must come from read_quotes(path) or Quotes(...), or be a data frame"
+        )
     if not len(quotes):
         raise InputError(f"no quote is usable: {quotes.describe()}")
+    return quotes
 
 
 def _require_enough(count: int, space: Space, quotes: Quotes) -> None:

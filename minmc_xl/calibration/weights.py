@@ -8,6 +8,7 @@ from minmc_xl import black
 from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
 from minmc_xl.quotes import Quotes
+from minmc_xl.quotes.quotes import as_numbers
 from minmc_xl.quotes.settings import choice
 
 SCHEMES = ("equal", "vega", "bid-ask", "given")
@@ -28,6 +29,7 @@ def read_weights(weights: Any, quotes: Quotes) -> tuple[str, Floats]:
         return scheme, vega * quotes.discount
     if scheme == "bid-ask":
         return scheme, _from_spreads(quotes.ask_iv - quotes.bid_iv)
+    quotes.require_in_order("weights", weights)
     return scheme, _given(quotes.weight if isinstance(weights, str) else weights, len(quotes))
 
 
@@ -42,12 +44,11 @@ def _from_spreads(spreads: Floats) -> Floats:
 def _given(weights: Any, count: int) -> Floats:
     if weights is None:
         raise InputError("weights is given, but the quotes have no weight column")
-    try:
-        values = np.asarray(weights, dtype=np.float64).ravel()
-    except (TypeError, ValueError):
-        raise InputError(f"weights must be numbers, or one of {', '.join(SCHEMES)}") from None
+    values = as_numbers("weights", weights).ravel()
     if len(values) != count:
         raise InputError(f"there are {len(values):,} weights for {count:,} quotes")
     if not ((values >= 0) & np.isfinite(values)).all() or not values.any():
-        raise InputError("weights must be finite, not negative, and not all zero")
+        raise InputError(
+            "weights must be finite, with none missing, not negative, and not all zero"
+        )
     return values / values.max()

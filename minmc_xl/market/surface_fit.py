@@ -13,7 +13,7 @@ from scipy.linalg import solveh_banded
 from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
 from minmc_xl.market import quantiles
-from minmc_xl.market.quantiles import KNOTS, NORMAL, SCORES, SIDES, SIZE, TAIL, Options, Quantiles
+from minmc_xl.market.quantiles import KNOTS, NORMAL, SIDES, SIZE, TAIL, Options, Quantiles
 from minmc_xl.market.surface import MAX_TOTAL_VOL, Smiles
 
 if TYPE_CHECKING:

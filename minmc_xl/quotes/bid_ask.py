@@ -1,5 +1,7 @@
 """Choosing which of a table's prices and vols to fit, and reading them as bid, ask and mid."""
 
+import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from minmc_xl.quotes.batch import Batch
 from minmc_xl.quotes.settings import Settings
 from minmc_xl.quotes.symbols import Pillar
 from minmc_xl.quotes.table import QuoteTable
+from minmc_xl.tables.headings import PARTS
 from minmc_xl.tables.numbers import Numbers
 
 Parts = dict[str, str]
@@ -49,12 +52,17 @@ class RemainingCells:
             shown = ["" if cell is None else str(cell)[:40] for cell in self.cells(key)]
             self.batch.drop(rows, "unreadable", f"its {what} is {{!r}}", np.array(shown, object))
 
-    def require_unrivalled(self, key: str, role: str) -> None:
-        if names := self.table.rivals.get(key):
-            raise InputError(
-                f"the columns {' and '.join(names)} disagree; "
-                f"set columns to pick one, as in {role}={names[0]}"
-            )
+    def note_loose_names(self, keys: Iterable[str]) -> None:
+        """Say so where a column is used whose name holds a word that is not known."""
+        for key in () if self.table.is_grid else keys:
+            name = self.table.headings.get(key)
+            if name is None or key in self.table.from_title:
+                continue
+            if not name.exact or (key == "option_type" and name.role != key):
+                what = re.sub(r"^(price|vol|quote)_(?!mid)|_(mid|date|count)$", "", key).replace(
+                    "_", " "
+                )
+                self.batch.notes.append(f"{name.text} was read as the {what}; set ignore if not.")
 
     @property
     def _index(self) -> np.ndarray:
@@ -68,7 +76,7 @@ def read_quoted(source: RemainingCells, settings: Settings, *, by_delta: bool) -
     measure = _choose(found["price"], found["vol"], table, settings, batch.notes)
     used = _used(found[measure], settings)
     for part, key in used.items():
-        source.require_unrivalled(
+        table.require_unrivalled(
             key, {"price": "price", "vol": "iv"}[measure] if part == "mid" else part
         )
 
@@ -78,6 +86,7 @@ def read_quoted(source: RemainingCells, settings: Settings, *, by_delta: bool) -
         batch.keep(np.isin(source.cells("side"), list(sides)))
 
     values = {part: source.values(key) for part, key in used.items()}
+    source.note_loose_names(used.values())
     in_percent = measure == "vol" and _scale_vols(source, used, values, settings, by_delta)
     batch["bid"], batch["ask"], batch["mid"] = _two_sided(values, measure, batch.size)
     if measure == "price":
@@ -105,9 +114,10 @@ def _parts_by_measure(
     unnamed = found.pop("quote")
     wanted = {"vols": "vol", "prices": "price", "last": "price"}.get(settings.use or "")
     is_typed = "option_type" in table.cells or settings.option_type is not None
+    is_typed |= bool(source.batch["side"].any()) and not any(table.cells["side"])
     untyped = {p: key for p, key in unnamed.items() if 0 in table.sides[key] and not is_typed}
     for parts in (untyped, {part: key for part, key in unnamed.items() if part not in untyped}):
-        levels = [key for part, key in parts.items() if part != "spread"]
+        levels = [parts[part] for part in PARTS if part in parts and part != "spread"]
         if (
             wanted
             and not found[wanted].keys() & parts.keys()

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtr
 
-from minmc_xl.arrays import Floats
+from minmc_xl.arrays import Flags, Floats
+from minmc_xl.errors import InputError
 from minmc_xl.quotes.batch import Batch
 from minmc_xl.quotes.quotes import MAX_EXPIRY, MAX_VOL
 from minmc_xl.quotes.settings import Settings
@@ -78,8 +79,23 @@ def drop_dead_quotes(batch: Batch, settings: Settings, *, from_last: bool) -> No
     spread = batch["ask"] - batch["bid"]
     batch.sort(batch["pillar"], batch["side"], spread, batch["mid"])
     same_option = batch.repeats("expiry", "strike", "pillar", "side")
+    _require_one_market(batch, same_option)
     settled = (batch["ask"] > 0) | batch.repeats("mid")
     batch.drop(same_option & settled, "duplicate", "another row quotes the same option as tightly")
+
+
+def _require_one_market(batch: Batch, repeated: Flags) -> None:
+    """Many options quoted twice, far apart, differ in something that was not read."""
+    rows = np.flatnonzero(repeated)
+    bid, ask, mid = (np.array([batch[n][rows - 1], batch[n][rows]]) for n in ("bid", "ask", "mid"))
+    apart = ~(bid.max(axis=0) <= ask.min(axis=0)) & (mid.max(axis=0) > 1.1 * mid.min(axis=0))
+    if apart.sum() > max(2, 0.1 * batch.size):
+        lines = sorted(batch["row"][rows[apart][0] - np.arange(2)])
+        raise InputError(
+            f"rows {lines[0]:.0f} and {lines[1]:.0f}, and many others, quote one option far apart; "
+            "set columns to name the column that tells them apart, such as option_type, expiry, "
+            "underlying or valuation_date, or add one"
+        )
 
 
 def drop_in_the_money(batch: Batch) -> None:

@@ -6,8 +6,7 @@ A key is a field ("strike", "spot", "expiry_date"...) or a quote's measure and p
 
 import math
 import re
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
@@ -15,11 +14,12 @@ from typing import Any
 from minmc_xl.quotes import symbols
 from minmc_xl.tables import vocabulary
 from minmc_xl.tables.grids import is_blank
-from minmc_xl.tables.headings import UNITS, Heading, heading
+from minmc_xl.tables.headings import UNITS, Heading
 from minmc_xl.tables.numbers import Numbers
 
 STRIKE_KEYS = ("strike", "moneyness", "delta")
 EXPIRY_KEYS = ("expiry_date", "expiry_count", "expiry")
+EXERCISE_STYLES = ("european", "american")
 MEASURES = ("price", "vol", "quote")
 
 _MAY_BE_LOOSELY_NAMED = ("strike", "expiry", "quote", "spot", "forward")
@@ -33,7 +33,11 @@ class Column:
     heading: Heading
     side: int = 0
     label: Any = None
-    """In a grid: the strike, pillar or expiry that the column stands under."""
+    """In a grid or a block: the strike, pillar or expiry that the column stands under."""
+    block: int | None = None
+    """Which repeat of its name it is, where blocks stand side by side."""
+    lower_name: str = ""
+    """Its name in the header's last row."""
     rank: int = 0
     """Among columns with one key, the lowest is used."""
 
@@ -48,18 +52,27 @@ def quote_key(name: Heading) -> str:
 
 
 def read_column(
-    index: int, title: str, sample: Sequence[Any], numbers: Numbers, renamed: Mapping[str, str]
+    index: int, name: Heading, sample: Sequence[Any], numbers: Numbers, *, chosen: bool
 ) -> Column | None:
-    """None for a column that a calibration has no use for."""
-    chosen = vocabulary.key(title) in renamed
-    name = heading(renamed[vocabulary.key(title)] if chosen else title)
+    """None for a column that a calibration has no use for. The user named a `chosen` one."""
     cells = [c for c in sample if not is_blank(c) and str(c).strip().lower() not in _NO_VALUE]
-    key = _key(name, cells, numbers)
+    key = _key(replace(name, exact=name.exact or chosen), cells, numbers)
     if key is None:
         return None
+    side = 0 if key == "option_type" and name.role != "quote" else name.side
+    return Column(index, key, name, side, rank=-1 if chosen else _rank(key, name))
+
+
+def _rank(key: str, name: Heading) -> int:
+    if key == "option_type":
+        return 0 if name.role == key else 2
     weak = name.ideas & {"mark", "currency"} or (key.endswith("mid") and name.part is None)
-    rank = -1 if chosen else 2 * (not name.exact) + bool(weak)
-    return Column(index, key, replace(name, text=title.strip()), name.side, rank=rank)
+    if key in ("underlying", "valuation_date", "spot"):
+        plain = vocabulary.name_of(name.text, frozenset({key})) == key
+        if key == "spot":  # On coin exchanges, the underlying is each expiry's future.
+            plain = "underlying" not in name.text.lower()
+        return 3 * (not name.exact) + (not plain) + bool(weak)
+    return 2 * (not name.exact) + bool(weak)
 
 
 def mostly(test: Callable[[Any], object], cells: Sequence[Any]) -> bool:
@@ -67,13 +80,15 @@ def mostly(test: Callable[[Any], object], cells: Sequence[Any]) -> bool:
 
 
 def _key(name: Heading, cells: Sequence[Any], numbers: Numbers) -> str | None:
-    if mostly(lambda cell: not math.isnan(symbols.side(cell)), cells):
-        return "option_type"
+    if key := _key_of_words(name, cells):
+        return key
     if mostly(symbols.contract, cells):
         return "symbol"
-    if mostly(symbols.pillar, cells):
+    role = "strike" if vocabulary.key(name.text) == "exercise" else name.role
+    if role != "strike" and mostly(symbols.pillar, cells):
         return "delta"
-    role = name.role
+    if role in ("option_type", "exercise"):
+        return None
     if "last" in name.ideas and mostly(_is_written_date, cells):
         return "traded"
     if role is None or not (name.exact or role in _MAY_BE_LOOSELY_NAMED):
@@ -89,7 +104,10 @@ def _key(name: Heading, cells: Sequence[Any], numbers: Numbers) -> str | None:
     if role == "valuation_date":
         return "expiry" if vocabulary.key(name.text) == "time" and not is_text else None
     if role == "underlying" or (role == "spot" and is_text and name.exact):
-        return "underlying" if is_text else None
+        is_series = "root" in name.text.lower()
+        return ("series" if is_series else "underlying") if is_text else None
+    if role in ("spot", "forward", "discount") and not any(values):
+        return None
     if role == "traded" or (is_text and role not in STRIKE_KEYS):
         return None
     if role != "quote":
@@ -98,6 +116,20 @@ def _key(name: Heading, cells: Sequence[Any], numbers: Numbers) -> str | None:
         values and all(map(float.is_integer, values)) and not 0 < min(values) <= max(values) < 300
     )
     return "volume" if counts and vocabulary.key(name.text) == "vol" else quote_key(name)
+
+
+def _key_of_words(name: Heading, cells: Sequence[Any]) -> str | None:
+    """Option types, styles of exercise and times of settlement, known by their values."""
+    words = [vocabulary.key(str(cell)) for cell in cells]
+    sides = sum(not math.isnan(symbols.side(cell)) for cell in cells)
+    if 2 * sides > len(cells) or (sides and name.role == "option_type"):
+        return "option_type"
+    if name.role == "exercise" or mostly(EXERCISE_STYLES.__contains__, words):
+        is_style = any(vocabulary.choice_of(word, EXERCISE_STYLES) for word in words)
+        return "exercise" if is_style else None
+    if mostly(("am", "pm").__contains__, words) or vocabulary.key(name.text) == "amsettlement":
+        return "settles"
+    return "unknown_type" if name.role == "option_type" and cells else None
 
 
 def _is_written_date(cell: Any) -> bool:
@@ -111,23 +143,3 @@ def expiry_key(name: Heading, cells: Sequence[Any]) -> str:
     if mostly(symbols.is_date, cells) and not name.ideas & set(UNITS):
         return "expiry_date"
     return "expiry_count" if name.ideas & set(UNITS) else "expiry"
-
-
-def with_sides(columns: Sequence[Column], puts_first: bool) -> list[Column]:
-    """Where names repeat, as in a chain with calls beside puts, give each of a pair its side."""
-
-    def stem(column: Column) -> tuple[str, str]:
-        return column.key, re.sub(r"(\W?\d|_[xy])$", "", column.heading.text.lower())
-
-    counts = Counter(stem(column) for column in columns if not column.side)
-    if not any(column.is_quote and counts[stem(column)] == 2 for column in columns):
-        return list(columns)
-    seen = set()
-    sided = []
-    for column in columns:
-        if not column.side and counts[stem(column)] == 2:
-            is_put = (stem(column) in seen) != puts_first
-            seen.add(stem(column))
-            column = replace(column, side=-1 if is_put else 1)
-        sided.append(column)
-    return sided

@@ -1,17 +1,24 @@
 """From a table of cells to a batch of numbers, in years and decimals."""
 
+import re
+from collections import Counter
+from itertools import compress
+from typing import Any
+
 import numpy as np
 
-from minmc_xl.arrays import Floats
+from minmc_xl.arrays import Flags, Floats
 from minmc_xl.errors import InputError
 from minmc_xl.quotes import symbols
 from minmc_xl.quotes.batch import Batch
 from minmc_xl.quotes.bid_ask import Quoted, RemainingCells, read_quoted
-from minmc_xl.quotes.columns import EXPIRY_KEYS, STRIKE_KEYS
+from minmc_xl.quotes.columns import EXERCISE_STYLES, EXPIRY_KEYS, MEASURES, STRIKE_KEYS
 from minmc_xl.quotes.selection import Calendar, one_underlying
 from minmc_xl.quotes.settings import Settings
 from minmc_xl.quotes.symbols import Pillar
 from minmc_xl.quotes.table import QuoteTable
+from minmc_xl.tables import vocabulary
+from minmc_xl.tables.grids import is_blank
 from minmc_xl.tables.headings import heading
 from minmc_xl.tables.numbers import Numbers
 
@@ -28,7 +35,7 @@ class Fields:
     """
 
     def __init__(self, table: QuoteTable, numbers: Numbers, settings: Settings, notes: list[str]):
-        self._settings = settings
+        self._settings, self._numbers = settings, numbers
         table, self.underlying = one_underlying(table, settings, notes)
         _expand_symbols(table)
         calendar = Calendar(table, numbers, settings, notes)
@@ -36,18 +43,22 @@ class Fields:
         expiry, expiry_key = calendar.expiries(table)
         self.valuation_date = calendar.valuation_date
         self.batch = batch = Batch(notes, row=np.array(table.cells["row"], float), expiry=expiry)
+        batch.rejections += table.left_out
         self._source = source = RemainingCells(table, numbers, batch)
         if (age := calendar.ages(table)) is not None:
             batch["age"] = age
         strike_key = table.first_of(STRIKE_KEYS)
         if strike_key is None:
             raise InputError("no column of strikes goes with the quotes; set columns to name one")
-        source.require_unrivalled(strike_key, "strike")
+        table.require_unrivalled(strike_key, "strike")
         self._read_strikes(strike_key)
+        self._pass_over_text()
         self._read_sides()
         source.drop_unreadable(np.isnan(batch["expiry"]), "expiry", expiry_key)
         source.drop_unreadable(np.isnan(batch["strike"]), "strike", strike_key)
         source.drop_unreadable(np.isnan(batch["side"]), "option type", "option_type")
+        source.note_loose_names([expiry_key, strike_key])
+        self.exercise = settings.exercise or self._read_exercise()
         batch.sort()
 
         self.strike_heading = table.headings[strike_key]
@@ -59,22 +70,65 @@ class Fields:
     def _read_strikes(self, key: str) -> None:
         cells = self._table.cells[key]
         strikes, pillars = self._source.values(key), np.zeros(len(cells))
+        sides = np.array(self._table.cells["side"], dtype=np.float64)
         rest = np.flatnonzero(np.isnan(strikes)).tolist()
-        found = symbols.each_distinct(symbols.pillar, [cells[index] for index in rest])
-        for index, pillar in zip(rest, found, strict=True):
-            if pillar:
-                pillars[index], strikes[index] = pillar
-        self.batch.update(strike=strikes, pillar=pillars)
+        texts = [cells[index] for index in rest]
+        found = symbols.each_distinct(symbols.pillar, texts)
+        suffixed = symbols.each_distinct(symbols.strike_and_side, texts)
+        in_deltas = key != "strike" or self._table.is_grid or self._settings.delta_convention
+        if in_deltas or any(one and not other for one, other in zip(found, suffixed, strict=True)):
+            _refuse_market_strangles(set(compress(texts, found)))
+            for index, pillar in zip(rest, found, strict=True):
+                if pillar:
+                    pillars[index], strikes[index] = pillar
+        elif any(suffixed):
+            strikes[rest] = self._numbers.column([item[0] if item else "" for item in suffixed])
+            sides[rest] = [item[1] if item else 0 for item in suffixed]
+        self.batch.update(strike=strikes, pillar=pillars, side=sides)
+
+    def _pass_over_text(self) -> None:
+        """A row with no strike and no quote, such as a heading or a footnote, is not an option."""
+        is_text = np.isnan(self.batch["strike"])
+        rows = np.flatnonzero(is_text).tolist()
+        for key in self._table.quote_keys(*MEASURES) if rows else ():
+            cells = self._table.cells[key]
+            is_text[rows] &= np.isnan(self._numbers.column([cells[row] for row in rows]))
+        if is_text.any():
+            self.batch.keep(~is_text)
 
     def _read_sides(self) -> None:
-        cells = self._table.cells
-        sides = np.array(cells["side"], dtype=np.float64)
-        if "option_type" in cells:
-            written = np.array(symbols.each_distinct(symbols.side, cells["option_type"]))
-            sides = np.where(sides == 0, written, sides)
-        elif self._settings.option_type is not None:
+        sides, table = self.batch["side"], self._table
+        if sides.all():
+            return
+        if "option_type" in table.cells:
+            table.require_unrivalled("option_type", "option_type")
+            self._source.note_loose_names(["option_type"])
+            written = np.array(
+                symbols.each_distinct(symbols.side, self._source.cells("option_type"))
+            )
+            self.batch["side"] = np.where(sides == 0, written, sides)
+            self._require_known_types("option_type", np.isnan(self.batch["side"]), fewest=1)
+        elif "unknown_type" in table.cells and not sides.any():
+            self._require_known_types("unknown_type", sides == 0, fewest=2)
+        if "option_type" not in table.cells and self._settings.option_type is not None:
             sides[sides == 0] = self._settings.option_type
-        self.batch["side"] = sides
+
+    def _require_known_types(self, key: str, unknown: Flags, *, fewest: int) -> None:
+        """Refuse `fewest` or more words that stand for options throughout. Strays are dropped."""
+        cells = compress(self._source.cells(key), unknown & (self.batch["strike"] > 0))
+        counts = Counter(str(cell).strip()[:30] for cell in cells if not is_blank(cell))
+        words = [word for word, count in counts.items() if count > max(1, self.batch.size / 20)]
+        if len(words) >= fewest:
+            name = self._table.headings[key].text
+            raise InputError(
+                f"{name} holds {' and '.join(map(repr, sorted(words)[:3]))}, neither call nor put; "
+                f"set columns to say which, as in call={min(words)}, or write call and put"
+            )
+
+    def _read_exercise(self) -> str | None:
+        cells = set(self._source.cells("exercise")) if "exercise" in self._table.cells else ()
+        styles = {vocabulary.choice_of(cell, EXERCISE_STYLES) for cell in cells}
+        return next((style for style in ("american", "european") if style in styles), None)
 
     def _read_market(self) -> None:
         batch, table = self.batch, self._table
@@ -82,8 +136,19 @@ class Fields:
         keys = [*given, "weight", *["volume"] * self.quoted.from_last]
         written = [key for key in keys if key in table.cells and given.get(key) is None]
         for key in written:
+            if key == "spot" and key in table.rivals and "forward" in table.cells:
+                continue
+            if key != "volume":
+                table.require_unrivalled(key, key)
+                self._source.note_loose_names([key])
             if not np.isnan(values := self._source.values(key)).all():
                 batch[key] = values
+            if key in _POSITIVE and (values < 0).any():
+                at = int(np.nanargmin(values))
+                raise InputError(
+                    f"the {key} is {values[at]:g} on row {batch['row'][at]:.0f}; it must be "
+                    f"positive, so correct it, or set {key} or ignore"
+                )
         self._scale_rates()
         for key, value in given.items():
             if value is not None:
@@ -118,10 +183,26 @@ class Fields:
                 )
 
 
+def _refuse_market_strangles(pillars: set[str]) -> None:
+    for name in sorted(pillars):
+        if re.search(r"(market|broker|mkt)\W*(str|fly|bf|butterfly)", name, re.IGNORECASE):
+            raise InputError(
+                f"{name} is a market strangle, and only smile strangles can be read; convert it, "
+                "or give the vols of the calls and puts"
+            )
+
+
 def _size(rates: Floats) -> float:
     """How large the rates get, whatever a stray cell or two may hold."""
     sizes = np.abs(rates[~np.isnan(rates)])
     return float(np.quantile(sizes, 0.9, method="lower")) if len(sizes) else 0.0
+
+
+def _terms(symbol: Any) -> tuple[Any, Any, Any]:
+    """A symbol's expiry, strike and type. Those that state a time, the coins', state it in UTC."""
+    if terms := symbols.contract(symbol):
+        return terms.expiry + " UTC" * (":" in terms.expiry), terms.strike, terms.option_type
+    return symbol, symbol, symbol
 
 
 def _expand_symbols(table: QuoteTable) -> None:
@@ -133,7 +214,7 @@ def _expand_symbols(table: QuoteTable) -> None:
     }
     if "symbol" not in table.cells or not any(lacking.values()):
         return
-    contracts = [symbols.contract(cell) or (cell, cell, cell) for cell in table.cells["symbol"]]
+    contracts = [_terms(cell) for cell in table.cells["symbol"]]
     for (key, is_lacking), cells in zip(lacking.items(), zip(*contracts, strict=True), strict=True):
         if is_lacking:
             table.cells[key], table.headings[key] = list(cells), heading(key)

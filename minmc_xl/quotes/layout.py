@@ -11,6 +11,7 @@ import numpy as np
 
 from minmc_xl.errors import InputError
 from minmc_xl.quotes import symbols
+from minmc_xl.quotes.blocks import in_blocks
 from minmc_xl.quotes.columns import (
     EXPIRY_KEYS,
     STRIKE_KEYS,
@@ -19,8 +20,8 @@ from minmc_xl.quotes.columns import (
     mostly,
     quote_key,
     read_column,
-    with_sides,
 )
+from minmc_xl.quotes.renaming import IGNORED, Renamed, written
 from minmc_xl.quotes.settings import Settings
 from minmc_xl.tables import vocabulary
 from minmc_xl.tables.grids import Rows, is_blank
@@ -56,11 +57,7 @@ def find_layout(rows: Rows, numbers: Numbers, settings: Settings) -> HeaderLayou
     lines = [i for i, row in enumerate(rows) if not all(map(is_blank, row))]
     if rows and len(rows[0]) > MAX_COLUMNS:
         raise InputError(f"the quotes have {len(rows[0]):,} columns; the limit is {MAX_COLUMNS:,}")
-    lines[-3:] = [
-        line
-        for line in lines[-3:]
-        if _TOTALS.isdisjoint(vocabulary.key(str(c)) for c in rows[line])
-    ]
+    lines[-3:] = [line for line in lines[-3:] if not _is_total(rows, line)]
     finder = _Finder(rows, lines, numbers, settings)
     tops = range(min(len(lines), MAX_TITLE_ROWS))
     fullest = sorted(filter(finder.names_in, tops), key=finder.names_in, reverse=True)
@@ -70,6 +67,12 @@ def find_layout(rows: Rows, numbers: Numbers, settings: Settings) -> HeaderLayou
                 if layout := attempt(top, depth):
                     return layout
     raise NoTable(finder.complaint)
+
+
+def _is_total(rows: Rows, line: int) -> bool:
+    """Whether a row starts with a word such as Total that no other row has there."""
+    at, word = next((at, cell) for at, cell in enumerate(rows[line]) if not is_blank(cell))
+    return vocabulary.key(str(word)) in _TOTALS and sum(row[at] == word for row in rows) == 1
 
 
 class _Finder:
@@ -87,8 +90,7 @@ class _Finder:
         """How much a row looks like a header. A title's "Bid: 3878" counts for nothing."""
         texts = [c for c in self._rows[self._lines[top]] if isinstance(c, str)]
         texts = [text for text in texts if not re.search(r":\s*\S|^[-+.,\d\s]*$", text)]
-        renamed = self._settings.columns or {}
-        names = [heading(renamed.get(vocabulary.key(text), text)) for text in texts]
+        names = list(map(heading, texts))
         return sum(
             1 + name.exact for name in names if name.role and not symbols.contract(name.text)
         )
@@ -98,7 +100,8 @@ class _Finder:
         below = self._rows[self._lines[top + 1]] if top + 1 < len(self._lines) else ()
         parts = [heading(cell) for cell in below if isinstance(cell, str)]
         names_parts = sum(name.exact and name.role == "quote" for name in parts) >= 2
-        if names_parts and not any(name.role in STRIKE_KEYS for name in parts):
+        has_numbers = sum(not math.isnan(self._value(cell)) for cell in below) > 1
+        if names_parts and not has_numbers and not any(name.role in STRIKE_KEYS for name in parts):
             return (2, 1)
         return (1,)
 
@@ -111,7 +114,8 @@ class _Finder:
         if has_strike and has_quote:
             words = " ".join(_title(*cells) for cells in self._header(max(top - 1, 0), 1) + header)
             first_side = re.search("call|put", words.lower())
-            columns = with_sides(columns, bool(first_side and first_side[0] == "put"))
+            above = self._rows[self._lines[top - 1]] if top else ()
+            columns = in_blocks(columns, above, bool(first_side and first_side[0] == "put"))
             return self._layout(top, depth, columns)
         if len(keys) > self._closest:
             self._closest = len(keys)
@@ -141,6 +145,7 @@ class _Finder:
         if axes is None:
             return None
         down, along = axes
+        self._require_known_parts(top, depth, across)
         columns = [column for column in columns if column.index != down.index]
         said = {idea for word in context.split() for idea in heading(word).ideas}
         names = {index: heading(_title(*header[index])) for index in across}
@@ -153,6 +158,18 @@ class _Finder:
                 name = replace(name, ideas=name.ideas | {"vol"})
             columns.append(Column(index, quote_key(name), name, name.side, label))
         return self._layout(top, depth, [down, *columns], along)
+
+    def _require_known_parts(self, top: int, depth: int, across: dict[int, Any]) -> None:
+        """Words that repeat under a grid's labels may be bid and ask, in any order."""
+        below = self._rows[self._lines[min(top + 1, len(self._lines) - 1)]][min(across) :]
+        words = [cell for cell in below if isinstance(cell, str) and cell.strip()[:1].isalpha()]
+        unknown = [word for word in dict.fromkeys(words) if heading(word).role != "quote"]
+        is_known = depth == 2 and {heading(w).part for w in {*words} - {*unknown}} - {"spread"}
+        if len(words) > len(across) and len(set(words)) > 1 and unknown and not is_known:
+            raise InputError(
+                f"the grid's second row has the words {', '.join(unknown[:4])[:100]}; set columns "
+                f"to say which is the mid, spread, bid or ask, as in mid={unknown[0][:30]}"
+            )
 
     def _axes(
         self,
@@ -264,18 +281,24 @@ class _Finder:
         return header
 
     def _named(self, header: list[tuple[Any, Any]], first: int, skip: Any) -> list[Column]:
-        renamed = self._settings.columns or {}
-        found = (
-            read_column(i, _title(*cells), self._sample(first, i), self._numbers, renamed)
-            for i, cells in enumerate(header)
-            if i not in skip
-        )
+        found = (self._column(i, cells, first) for i, cells in enumerate(header) if i not in skip)
         columns = [column for column in found if column]
         if any(column.heading.text.lower() == "rd" for column in columns):
             columns = [
                 replace(c, key="dividend") if c.heading.text.lower() == "rf" else c for c in columns
             ]
         return columns
+
+    def _column(self, index: int, cells: tuple[Any, Any], first: int) -> Column | None:
+        text = _title(*map(written, cells))
+        whole = (self._settings.columns or {}).get(vocabulary.key(text))
+        if IGNORED in cells or vocabulary.key(text) in (self._settings.ignore or ()):
+            return None
+        name = heading(whole or _title(*cells))
+        chosen = bool(whole) or any(isinstance(cell, Renamed) for cell in cells)
+        column = read_column(index, name, self._sample(first, index), self._numbers, chosen=chosen)
+        lower_name = text if is_blank(cells[1]) else str(written(cells[1])).strip()
+        return column and replace(column, heading=replace(name, text=text), lower_name=lower_name)
 
     def _sample(self, first: int, index: int) -> list[Any]:
         """Cells from all down a column."""

@@ -10,6 +10,8 @@ from minmc_xl.quotes.settings import Settings
 _SURELY_DECIMAL, _SURELY_PERCENT = 2.5, 5.0
 _VOL_SPAN = 5.0
 """No vol in a smile is this many times its median, or that many times smaller."""
+_STEEPEST_IN_COIN = 5.0
+"""A price in coin moves by at most 1 / forward for a unit of strike."""
 _SHAPES = {"calls": 1.0, "puts": -1.0, "out-of-the-money options": 0.0}
 
 
@@ -73,15 +75,42 @@ def infer_sides(batch: Batch) -> None:
     batch.notes.append(f"The prices were read as {shape}, from how they run with the strike.")
 
 
+def _slopes(batch: Batch, side: int) -> Floats:
+    """The change in one side's price for a unit of strike, between neighbouring strikes."""
+    rows = (batch["side"] == side) & (batch["price"] > 0)
+    price, strike, expiry = (np.diff(batch[name][rows]) for name in ("price", "strike", "expiry"))
+    return (price / strike)[(expiry == 0) & (strike > 0)]
+
+
+def _steepness(batch: Batch) -> float:
+    """How steep the prices get. In the money it is 0.5 to 1, if they share the strikes' unit."""
+    slopes = np.abs(np.concatenate([_slopes(batch, side) for side in (-1, 0, 1)]))
+    return float(np.quantile(slopes, 0.8)) if len(slopes) else np.nan
+
+
 def check_sides(batch: Batch) -> None:
-    """Swap the two sides of a chain if the prices taken for calls rise with the strike."""
-    first, second = batch["side"][:-1], batch["side"][1:]
-    pairs = np.flatnonzero(batch.repeats("expiry", "strike")[1:] & (first != second))
-    gaps = first[pairs] * (batch["price"][pairs] - batch["price"][pairs + 1])
-    steps = np.diff(gaps)[np.diff(batch["expiry"][pairs]) == 0]
-    if (steps > 0).sum() > 4 * (steps < 0).sum():
+    """Calls fall with the strike and puts rise. Swap the two if both do otherwise."""
+    slopes = {side: side * _slopes(batch, side) for side in (1, -1)}
+    wrong = [side for side, steps in slopes.items() if (steps > 0).sum() > 4 * (steps < 0).sum()]
+    if len(wrong) == 2:
         batch["side"] = -batch["side"]
+        batch.sort(batch["side"])
         batch.notes.append("Calls and puts were told apart by how their prices run.")
+    elif wrong and len(slopes[wrong[0]]) > 2 and (batch["price"] == batch["mid"]).any():
+        taken, run = ("calls", "rise") if wrong[0] > 0 else ("puts", "fall")
+        raise InputError(
+            f"the prices taken for {taken} {run} with the strike; check option_type, or head each "
+            "block of prices with Calls or Puts, and with its expiry"
+        )
+
+
+def scale_strikes(batch: Batch) -> None:
+    """Strikes in thousandths, as OptionMetrics has them, make prices a thousandth as steep."""
+    level = batch.get("forward", batch.get("spot"))
+    fits = level is None or 300 < np.median(batch["strike"] / level) < 3000
+    if fits and 2e-4 < _steepness(batch) < 1.2e-3 and not (batch["strike"] % 1).any():
+        batch["strike"] = batch["strike"] / 1000
+        batch.notes.append("Strikes were read as thousandths, from how prices run with them.")
 
 
 def vols_in_percent(vols: Floats, settings: Settings, *, likely: bool) -> bool:
@@ -103,6 +132,8 @@ def in_coin(batch: Batch, settings: Settings) -> bool:
     """Whether prices are in units of the underlying, as on coin exchanges."""
     if settings.premium:
         return settings.premium == "coin"
+    if _steepness(batch) * np.median(batch["strike"]) > _STEEPEST_IN_COIN:
+        return False
     level = batch.get("forward", batch.get("spot"))
     if level is None:
         level = np.full(batch.size, np.median(batch["strike"]))

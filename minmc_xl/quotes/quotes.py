@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from minmc_xl.arrays import Flags, Floats
 from minmc_xl.errors import InputError
 from minmc_xl.tables import dates
+from minmc_xl.tables.arrays import as_array, require_aligned
 from minmc_xl.tables.numbers import Numbers
 
 MAX_QUOTES = 1_000_000
@@ -87,12 +88,14 @@ class Quotes:
         given = {"expiry": expiry, "strike": strike, "forward": forward, "iv": iv}
         optional = {"discount": discount, "bid_iv": bid_iv, "ask_iv": ask_iv}
         optional |= {"weight": weight, "row": row}
-        self._columns = columns = _broadcast(
-            given | {name: value for name, value in optional.items() if value is not None}
-        )
+        given |= {name: value for name, value in optional.items() if value is not None}
+        self._columns = columns = _broadcast(given)
+        self._series = next((value for value in given.values() if _has_index(value)), None)
         for name, (high, meaning) in _RANGES.items():
             values = columns.get(name, np.ones(1))
             _require(name, values, (values > 0) & (values <= high), f"{meaning}, above 0", high)
+        for name in columns.keys() & {"weight", "row"}:
+            _require(name, columns[name], np.isfinite(columns[name]), "a number")
         unknown = np.broadcast_to(np.nan, len(columns["iv"]))
         self.expiry = columns["expiry"]
         self.strike = columns["strike"]
@@ -155,6 +158,16 @@ class Quotes:
         facts = {name: getattr(self, name) for name in ("spot", "valuation_date", "underlying")}
         return Quotes(**kept | facts, notes=self.notes, rejections=(*self._rejections, rejection))
 
+    def require_in_order(self, name: str, values: object) -> None:
+        """Refuse a pandas Series of one value to a quote, unless the quotes have its index."""
+        if self._series is not None:
+            require_aligned({"the quotes": self._series, name: values})
+        elif _has_index(values):
+            raise InputError(
+                f"{name} has an index, and the quotes have none: reading sorts and drops them; "
+                "give the table a column named weight, or an array in the order of quotes.row"
+            )
+
     def table(self) -> tuple[list[str], list[list[Any]]]:
         """A header and one row per quote, with None for an unknown bid or ask."""
         names = ["row", "expiry", "strike", "forward", "discount", "iv"]
@@ -162,6 +175,10 @@ class Quotes:
         names += ["weight"] * (self.weight is not None)
         rows = zip(*(getattr(self, name).tolist() for name in names), strict=True)
         return names, [[None if math.isnan(value) else value for value in row] for row in rows]
+
+
+def _has_index(value: object) -> bool:
+    return hasattr(getattr(value, "index", None), "equals")
 
 
 def _spot(value: object) -> float:
@@ -177,13 +194,23 @@ def _date(value: object) -> float:
         raise InputError(f"valuation_date: {error}") from None
 
 
+def as_numbers(name: str, value: Any) -> Floats:
+    """A caller's numbers, NaN where they are masked or missing. Only a weight may be True."""
+    array = as_array(name, value)
+    kinds = set(map(type, array.flat)) if array.dtype.kind == "O" else {array.dtype.type}
+    if kinds & {bool, np.bool_} and name not in ("weight", "weights"):
+        raise InputError(f"{name} holds True or False; it must be numbers")
+    try:
+        if array.dtype.kind in "bfiuOU" and not kinds & {np.datetime64, np.timedelta64}:
+            return array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(f"{name} must be numbers; read_quotes reads dates and text")
+
+
 def _broadcast(given: Mapping[str, ArrayLike]) -> dict[str, Floats]:
-    arrays = {}
-    for name, value in given.items():
-        try:
-            arrays[name] = np.asarray(value, dtype=np.float64)
-        except (TypeError, ValueError):
-            raise InputError(f"{name} must be numbers; read_quotes reads dates and text") from None
+    require_aligned(given)
+    arrays = {name: as_numbers(name, value) for name, value in given.items()}
     try:
         shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
     except ValueError:

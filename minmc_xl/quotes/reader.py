@@ -7,35 +7,40 @@ from typing import Any
 import numpy as np
 
 from minmc_xl.errors import InputError
-from minmc_xl.quotes import cleaning, forwards, measures, strikes
+from minmc_xl.quotes import checks, cleaning, forwards, measures, strikes
 from minmc_xl.quotes.batch import Batch
 from minmc_xl.quotes.fields import Fields
+from minmc_xl.quotes.frames import as_rows
 from minmc_xl.quotes.quotes import Quotes
+from minmc_xl.quotes.renaming import renamed
 from minmc_xl.quotes.settings import Settings, read_settings
 from minmc_xl.quotes.table import read_table
-from minmc_xl.tables.grids import Rows, read_grids, rectangle
+from minmc_xl.tables.grids import Rows, read_grids
 from minmc_xl.tables.numbers import Numbers
 
 
-def read_quotes(path: str | PathLike[str], **settings: Any) -> Quotes:
-    """Read a CSV file or a workbook. `SETTINGS` lists the keywords.
+def read_quotes(path: Any, **settings: Any) -> Quotes:
+    """Read a CSV file or a workbook, or a data frame in its place. `SETTINGS` lists the keywords.
 
     What would change the answer is never guessed: an `InputError` names the setting that is needed.
     """
-    checked = read_settings(settings)
-    return _read(read_grids(path), checked)
+    if not isinstance(path, str | PathLike):
+        return from_cells(path, **settings)
+    checked, grids = read_settings(settings), read_grids(path)
+    return _read(grids, checked, grids.separator)
 
 
-def from_cells(grid: Rows, **settings: Any) -> Quotes:
+def from_cells(grid: Any, **settings: Any) -> Quotes:
     """Read rows of cells, header included, as `read_quotes` reads a file."""
-    return _read({"": rectangle(grid)}, read_settings(settings))
+    return _read({"": as_rows(grid)}, read_settings(settings))
 
 
 @np.errstate(all="ignore")
-def _read(grids: Mapping[str, Rows], settings: Settings) -> Quotes:
+def _read(grids: Mapping[str, Rows], settings: Settings, separator: str | None = None) -> Quotes:
     notes: list[str] = []
-    numbers = Numbers([row for rows in grids.values() for row in rows])
-    fields = Fields(read_table(grids, numbers, settings, notes), numbers, settings, notes)
+    numbers = Numbers([row for rows in grids.values() for row in rows], separator)
+    table = read_table(renamed(grids, settings), numbers, settings, notes)
+    fields = Fields(table, numbers, settings, notes)
     batch = fields.batch
     is_marked = _is_marked(fields)
     if is_marked and settings.min_expiry is settings.max_expiry is settings.min_delta is None:
@@ -90,8 +95,10 @@ def _add_vols(fields: Fields, settings: Settings, *, is_marked: bool) -> None:
         measures.infer_sides(batch)
     measures.check_sides(batch)
     in_coin = bool((batch["price"] > 0).any()) and measures.in_coin(batch, settings)
+    if not (in_coin or fields.by_delta):
+        measures.scale_strikes(batch)
     dividend_assumed = not batch.keys() & {"forward", "dividend"} and not batch["paired"].any()
-    forwards.add_forwards(batch, in_coin=in_coin)
+    forwards.add_forwards(batch, in_coin=in_coin, exercise=fields.exercise)
     if fields.by_delta:
         strikes.from_deltas(batch, settings)
     elif batch.size:
@@ -110,6 +117,7 @@ def _add_vols(fields: Fields, settings: Settings, *, is_marked: bool) -> None:
             batch.notes.append("Prices were read as units of the underlying; set premium if not.")
             for name in ("bid", "ask", "mid"):
                 batch[name] = batch[name] * batch["forward"] * batch["discount"]
+        checks.require_reachable_forward(batch)
         cleaning.drop_impossible_prices(batch, dividend_assumed=dividend_assumed)
     cleaning.drop_in_the_money(batch)
     batch["iv"] = cleaning.implied_vols(batch, "mid") if from_prices else batch["mid"]
@@ -117,6 +125,7 @@ def _add_vols(fields: Fields, settings: Settings, *, is_marked: bool) -> None:
     is_chain = not (is_marked or fields.by_delta)
     if is_chain:
         cleaning.drop_out_of_line(batch)
+    checks.require_joined_smiles(batch)
     cleaning.thin(batch, settings, is_marked=not is_chain)
     for name in ("bid", "ask"):
         batch[f"{name}_iv"] = cleaning.implied_vols(batch, name) if from_prices else batch[name]

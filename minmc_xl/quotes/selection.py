@@ -6,56 +6,68 @@ from typing import Any
 
 import numpy as np
 
-from minmc_xl.arrays import Floats
+from minmc_xl.arrays import Flags, Floats
 from minmc_xl.errors import InputError
 from minmc_xl.quotes import symbols
-from minmc_xl.quotes.columns import EXPIRY_KEYS, expiry_key
+from minmc_xl.quotes.columns import EXPIRY_KEYS, STRIKE_KEYS, expiry_key
 from minmc_xl.quotes.settings import Settings
 from minmc_xl.quotes.table import QuoteTable
 from minmc_xl.tables import dates, vocabulary
 from minmc_xl.tables.grids import is_blank
-from minmc_xl.tables.headings import UNITS, heading
+from minmc_xl.tables.headings import UNITS, Heading, heading
 from minmc_xl.tables.numbers import Numbers
 
 _PER_YEAR = {"days": dates.DAYS_A_YEAR, "weeks": dates.DAYS_A_YEAR / 7, "months": 12, "years": 1}
 _FRIDAY = 4
+_SNAPSHOT = 1 / 72
+"""Times within 20 minutes of one another are one moment: an export takes a while."""
+_SESSION = 6.5 / 24
+"""From the opening prices that settle a morning series, such as SPX, to the close."""
 
 
 def one_underlying(
     table: QuoteTable, settings: Settings, notes: list[str]
 ) -> tuple[QuoteTable, str | None]:
     """The rows of the only underlying, or of the one that the settings name; and its name."""
-    if "symbol" in table.cells:
-        cells = table.cells["symbol"]
-        names = symbols.roots(cells)
-        examples = dict(zip(reversed(names), reversed(cells), strict=True))
-        last = dict(zip(names, cells, strict=True))
-        real = {n for n in examples if symbols.contract(examples[n]) or symbols.contract(last[n])}
-    elif "underlying" in table.cells:
+    if "underlying" not in table.cells and "series" in table.cells:
+        table.cells["underlying"] = table.cells["series"]
+        table.headings["underlying"] = table.headings["series"]
+    names: list[str] = []
+    real: set[str] = set()
+    if "underlying" in table.cells:
         cells = table.cells["underlying"]
-        names = symbols.roots(cells) if _are_series(cells) else [_name(cell) for cell in cells]
+        names = symbols.roots(cells) if _are_series(cells) else symbols.each_distinct(_name, cells)
         strikes = table.cells.get("strike", cells)
         real = {name for name, strike in zip(names, strikes, strict=True) if not is_blank(strike)}
         real -= {"", _name(table.headings["underlying"].text), "TOTAL"}
-    else:
-        return table, settings.underlying
+    if "symbol" in table.cells:
+        cells = table.cells["symbol"]
+        roots = symbols.roots(cells)
+        first = dict(zip(reversed(roots), reversed(cells), strict=True))
+        last = dict(zip(roots, cells, strict=True))
+        listed = {n for n in first if symbols.contract(first[n]) or symbols.contract(last[n])}
+        if not (real and real < listed):  # else a stock's options are listed under several roots
+            names, real = roots, listed
+    elif len(real) > 1:
+        table.require_unrivalled("underlying", "underlying")
     wanted = settings.underlying
     if wanted is None and len(real) > 1:
         raise InputError(
             f"the quotes are on several underlyings ({_some(real)}); set underlying to pick one"
         )
-    if wanted is None:
-        return table, next(iter(real), None)
-    others = {name for name in real if vocabulary.key(name) != vocabulary.key(wanted)}
+    if wanted is None or not names:
+        return table, wanted or next(iter(real), None)
+    others = {name for name in real if vocabulary.key(name) != vocabulary.key(_name(wanted))}
     if others == real:
         raise InputError(f"underlying is {wanted[:60]!r}; it must be one of {_some(real)}")
     if others:
         notes.append(f"Only {wanted} was read; the file also has {_some(others)}.")
-    return table.take([name not in others for name in names]), min(real - others)
+    keep = [name not in others for name in names]
+    return table.only(keep, "other underlying", "it is on another underlying"), min(real - others)
 
 
 def _name(cell: Any) -> str:
-    return "" if is_blank(cell) else str(cell).strip().upper()
+    return "" if is_blank(cell) else str(cell).strip().lstrip("^$.").upper()
 
 
 def _are_series(cells: Sequence[Any]) -> bool:
@@ -79,6 +91,7 @@ class Calendar:
         self._order = settings.date_order or dates.date_order(written)
         self._given = None
         self.valuation_date: float | None = None
+        """What the expiries count from, once they are read."""
         if settings.valuation_date is not None:
             self._given = float(self._serials([settings.valuation_date], settings.date_order)[0])
             self.valuation_date = math.floor(self._given)
@@ -86,22 +99,51 @@ class Calendar:
     def one_date(self, table: QuoteTable) -> QuoteTable:
         """The rows of the only valuation date, or of the one that the settings name."""
         cells = table.cells.get("valuation_date", ())
-        if sum(map(symbols.is_date, set(cells))) < 2:
+        if not any(map(symbols.is_date, set(cells))):
             return table
-        days = np.floor(self._serials(cells, self._order))
+        name = table.headings["valuation_date"].text
+        times = self._serials(cells, self._order)
+        days = np.floor(times)
         found = np.unique(days[~np.isnan(days)])
-        if len(found) < 2:
+        is_one = len(found) < 2 or bool(np.nanmax(times) - np.nanmin(times) < _SNAPSHOT)
+        if _are_trade_times(table, is_one=is_one):
+            self._notes.append(f"{name} was read as the time of each option's last trade.")
+            table.cells["traded"] = table.cells.pop("valuation_date")
+            return table
+        if not is_one and self._are_expiries(table, days):
+            self._notes.append(f"{name} was read as the expiry's date.")
+            table.cells["expiry_date"] = table.cells.pop("valuation_date")
+            table.headings["expiry_date"] = table.headings["valuation_date"]
+            return table
+        if self._given is None or not is_one:
+            table.require_unrivalled("valuation_date", "valuation_date")
+        if is_one:
             return table
         listed = _some(map(dates.to_date, found))
+        hint = "" if _repeats_options(table) else f", or columns to last_trade_date={name}"
         if self._given is None:
             raise InputError(
-                f"the quotes are from {len(found)} dates ({listed}); set valuation_date to pick one"
+                f"the quotes are from {len(found)} dates ({listed}); "
+                f"set valuation_date to pick one{hint}"
             )
         chosen = dates.to_date(self._given)
         if math.floor(self._given) not in found:
-            raise InputError(f"valuation_date is {chosen}, and the quotes are from {listed}")
+            raise InputError(
+                f"valuation_date is {chosen}, and the quotes are from {listed}; "
+                f"set it to one of those{hint}"
+            )
         self._notes.append(f"Only the quotes of {chosen} were read, out of {len(found)} dates.")
-        return table.take((days == math.floor(self._given)).tolist())
+        keep = (days == math.floor(self._given)).tolist()
+        return table.only(keep, "other date", f"it is not a quote of {chosen}")
+
+    def _are_expiries(self, table: QuoteTable, days: Floats) -> bool:
+        """Whether dates move in step with the times to expiry beside them."""
+        key = table.first_of(EXPIRY_KEYS)
+        if key in (None, "expiry_date"):
+            return False
+        starts = days - dates.DAYS_A_YEAR * self._spans(table, key, [])
+        starts = starts[~np.isnan(starts)]
+        return len(starts) > 1 and bool(np.ptp(starts) < 0.1 * (np.nanmax(days) - np.nanmin(days)))
 
     def expiries(self, table: QuoteTable) -> tuple[Floats, str]:
         """Years to expiry, NaN where unreadable; and the key of the cells that they come from."""
@@ -111,27 +153,44 @@ class Calendar:
                 raise InputError("the quotes have no expiry; set expiry, as a date or a tenor")
             keys = [expiry_key(heading(""), [self._settings.expiry])]
             table.cells[keys[0]] = [self._settings.expiry] * len(table)
-            table.headings[keys[0]] = heading("years")
+            table.headings[keys[0]] = heading("expiry")
         elif self._settings.expiry is not None:
             raise InputError("expiry is set, but the quotes have expiries of their own")
         undated = self._given is None and "valuation_date" not in table.cells
         key = keys[1] if undated and keys[0] == "expiry_date" and keys[1:] else keys[0]
-        cells = table.cells[key]
-        years = np.array(symbols.each_distinct(_tenor, cells), dtype=np.float64)
-        if key != "expiry_date":
-            counts = self._numbers.column(cells)
-            plain = counts <= (np.inf if key == "expiry_count" else dates.FIRST_SERIAL)
-            if plain.any():
-                years[plain] = counts[plain] / _PER_YEAR[self._unit(table, key, counts[plain])]
+        if key == "expiry_date":
+            table.require_unrivalled(key, "expiry")
+        years = self._spans(table, key, self._notes)
         if np.isnan(years).any():
-            days = self._serials(cells, self._order)
+            days = self._serials(table.cells[key], self._order)
             dated = np.isnan(years) & ~np.isnan(days)
             if dated.any():
                 years[dated] = self._years_until(days, table, key)[dated]
         if self.valuation_date is None and "valuation_date" in table.cells:
             latest = np.fmax.reduce(self._serials(table.cells["valuation_date"], self._order))
             self.valuation_date = math.floor(latest) if latest > 0 else None
+        years = _merged(years)
+        column = table.first_of(("settles", "series", "symbol", "underlying"))
+        morning = _settle_in_the_morning(table, column)
+        if column and np.isin(years[morning], years[~morning]).any():
+            self._notes.append(
+                f"Options that settle in the morning, by {table.headings[column].text}, expire "
+                "6.5 hours before those of the same date that settle at the close."
+            )
+            years[morning] -= _SESSION / dates.DAYS_A_YEAR
         return years, key
+
+    def _spans(self, table: QuoteTable, key: str, notes: list[str]) -> Floats:
+        """The years in tenors and in plain numbers; NaN for dates."""
+        cells = table.cells[key]
+        years = np.array(symbols.each_distinct(_tenor, cells), dtype=np.float64)
+        if key != "expiry_date":
+            counts = self._numbers.column(cells)
+            plain = counts <= (np.inf if key == "expiry_count" else dates.FIRST_SERIAL)
+            if plain.any():
+                unit = self._unit(table.headings[key], counts[plain], notes)
+                years[plain] = counts[plain] / _PER_YEAR[unit]
+        return years
 
     def ages(self, table: QuoteTable) -> Floats | None:
         """Whole days from each option's last trade to the latest trade of any."""
@@ -141,55 +200,52 @@ class Calendar:
         return np.fmax.reduce(days) - days
 
     def _years_until(self, expiry: Floats, table: QuoteTable, key: str) -> Floats:
-        today = self._today(table)
+        today, stamp = self._today(table)
         timed = (expiry % 1 > 0) & (today % 1 > 0)
-        days = np.where(timed, expiry - today, np.floor(expiry) - np.floor(today))
-        self.valuation_date = float((today if timed.any() else np.floor(today)).max())
+        days = np.where(timed, expiry - today, np.floor(expiry) - math.floor(today))
+        self.valuation_date = today if timed.any() else math.floor(today)
         if timed.any():
-            given = self._settings.valuation_date
-            stamps = [given] if (self._given or 0) % 1 else table.cells["valuation_date"]
-            start, end = (
-                symbols.each_distinct(dates.utc_offset, c) for c in (stamps, table.cells[key])
-            )
-            days += timed * np.nan_to_num(np.subtract(start, end))
+            offsets = np.array(symbols.each_distinct(dates.utc_offset, table.cells[key]))
+            days += timed * np.nan_to_num(dates.utc_offset(stamp) - offsets)
         return days / dates.DAYS_A_YEAR
 
-    def _today(self, table: QuoteTable) -> Floats:
+    def _today(self, table: QuoteTable) -> tuple[float, Any]:
+        """The one moment that all expiries count from, and the cell or setting that gives it."""
         given, cells = self._given, table.cells.get("valuation_date")
         stamped = "valuation_date" in table.from_title
         if given is not None and (cells is None or stamped or given % 1):
-            return np.full(len(table), given)
+            return given, self._settings.valuation_date
         if cells is None:
             raise InputError(
                 "the expiries are dates, and the quotes do not say when they were taken; "
                 "set valuation_date"
             )
-        today = self._serials(cells, self._order)
-        latest = float(np.fmax.reduce(today))
-        if math.isnan(latest):
+        stamps = list(dict.fromkeys(cells))
+        times = self._serials(stamps, self._order)
+        if np.isnan(times).all():
             raise InputError("the quotes' own date cannot be read; set valuation_date")
-        day = dates.to_date(latest)
+        last = int(np.nanargmax(times))
+        latest, day = float(times[last]), dates.to_date(times[last])
         if given is not None and math.floor(latest) != given:
             self._notes.append(f"valuation_date replaces the file's own date, {day}.")
-            return np.full(len(table), given)
+            return given, None
         if stamped and day.weekday() > _FRIDAY and not self._trades_at_weekends(table):
             friday = math.floor(latest) - (day.weekday() - _FRIDAY)
             self._notes.append(
                 f"The title's date, {day}, is a {day:%A}, so the quotes were taken to be from "
                 f"Friday {dates.to_date(friday)}; set valuation_date if not."
             )
-            return np.full(len(table), float(friday))
+            return float(friday), None
         if given is None:
             self._notes.append(f"The valuation date, {day}, comes from the file.")
-        return np.where(np.isnan(today), latest, today)
+        return latest, stamps[last]
 
     @staticmethod
     def _trades_at_weekends(table: QuoteTable) -> bool:
         """Coins do, and only their symbols have dashes."""
         return "-" in str(table.cells.get("symbol", [""])[0])
 
-    def _unit(self, table: QuoteTable, key: str, counts: Floats) -> str:
-        name = table.headings[key]
+    def _unit(self, name: Heading, counts: Floats, notes: list[str]) -> str:
         if unit := self._settings.expiry_unit or next((u for u in UNITS if u in name.ideas), None):
             return unit
         longest = counts.max()
@@ -204,7 +260,7 @@ class Calendar:
             )
         unit = "days" if longest > 30 else "years"
         if whole or unit == "days":
-            self._notes.append(f"Expiries, up to {longest:g}, were read as {unit}.")
+            notes.append(f"Expiries, up to {longest:g}, were read as {unit}.")
         return unit
 
     def _serials(self, cells: Sequence[Any], order: str | None) -> Floats:
@@ -217,6 +273,43 @@ class Calendar:
                 return math.nan
 
         return np.array(symbols.each_distinct(serial, cells), dtype=np.float64)
+
+
+def _repeats_options(table: QuoteTable) -> bool:
+    """Whether options are listed more than once, as in a history."""
+    keys = ("symbol", "series", "expiry_date", *STRIKE_KEYS, "option_type", "side")
+    options = set(zip(*(table.cells[key] for key in keys if key in table.cells), strict=True))
+    return len(options) < 0.9 * len(table)
+
+
+def _are_trade_times(table: QuoteTable, *, is_one: bool) -> bool:
+    """Whether a column named only Time says when each option last traded."""
+    name = vocabulary.key(table.headings["valuation_date"].text)
+    if "traded" in table.cells or "valuation_date" in table.from_title:
+        return False
+    if is_one:
+        return name == "time" and {"expiry_date", "expiry_count"} <= table.cells.keys()
+    return name in ("time", "timestamp", "datetime", "tradetime") and not _repeats_options(table)
+
+
+def _merged(years: Floats) -> Floats:
+    """Times to expiry that were worked out row by row, moments apart, are one expiry."""
+    distinct, places = np.unique(years, return_inverse=True)
+    starts = ~(np.diff(distinct, prepend=-np.inf) < _SNAPSHOT / dates.DAYS_A_YEAR)
+    return distinct[starts][starts.cumsum() - 1][places]
+
+
+def _settle_in_the_morning(table: QuoteTable, key: str | None) -> Flags:
+    """As a column says; or else the options of an index's own root, beside its weekly series."""
+    if key == "settles":
+        words = (str(cell).strip().lower() for cell in table.cells["settles"])
+        return np.array([word in ("am", "a.m.", "1", "1.0", "true") for word in words])
+    if key:
+        series = symbols.series(table.cells[key])
+        names = list(set(series))
+        parents = {root for n, root in zip(names, symbols.roots(names), strict=True) if n != root}
+        return np.array([name in parents for name in series])
+    return np.zeros(len(table), dtype=bool)
 
 
 def _tenor(cell: Any) -> float | None:

@@ -100,6 +100,16 @@ def name_pillars(batch: Batch) -> None:
 def _from_strategies(batch: Batch) -> None:
     """A wing's vol is the at-the-money vol, plus the butterfly, plus or less half the reversal."""
     pillars = batch["pillar"]
+    for kind, name in (
+        (Pillar.ATM, "atm"),
+        (Pillar.RISK_REVERSAL, "25D RR"),
+        (Pillar.BUTTERFLY, "25D BF"),
+    ):
+        if kind not in pillars:
+            raise InputError(
+                f"risk reversals and butterflies make a smile together with at-the-money vols, "
+                f"and there is no {name}; if a column holds it, set columns, as in {name}=NAME"
+            )
     places = list(zip(batch["expiry"].tolist(), batch["strike"].tolist(), strict=True))
     vols = dict(zip(zip(pillars.tolist(), places, strict=True), batch["mid"].tolist(), strict=True))
     rows = np.flatnonzero(pillars > Pillar.PUT)

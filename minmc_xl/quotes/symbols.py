@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from datetime import date
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,6 +25,14 @@ _SPACED = re.compile(
     re.ASCII,
 )
 _ROOT = re.compile(r"(?:O:|SYN\.|\W)?([A-Z][A-Z_]*)")
+_SUFFIXED = re.compile(r"([\d.,' ]*\d) ?([A-Za-z]+)")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"(?<!\d)(?:\d{{4}}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){{1,2}}"
+    rf"|\d\d?[- ]?{_MONTH}[- ]?(?:\d\d){{1,2}}|{_MONTH} \d\d?,? \d{{4}})(?!\d)",
+    re.IGNORECASE,
+)
+_NO_EXPIRY = re.compile(r"as (of|at|on)|export|creat|generat|print|download|updat", re.IGNORECASE)
 _SERIES_SUFFIXES = ("W", "P", "PM", "Q")
 
 
@@ -83,6 +92,22 @@ def as_date(cell: Any, numbers: Numbers) -> Any:
     return cell if math.isnan(number) else number
 
 
+def expiry_in(cell: object) -> Any:
+    """The one date in a heading such as `17-Apr-25 (45d)`; None if it has none, or a file's own."""
+    if isinstance(cell, date):
+        return cell
+    if not isinstance(cell, str) or _NO_EXPIRY.search(cell[:200]):
+        return None
+    found = {re.sub("[年月]", "-", text) for text in _DATE.findall(cell[:200])}
+    return found.pop() if len(found) == 1 and all(map(is_date, found)) else None
+
+
+def strike_and_side(cell: object) -> tuple[str, float] | None:
+    """The parts of a strike such as `44.00C`."""
+    match = _SUFFIXED.fullmatch(cell.strip()[:40]) if isinstance(cell, str) else None
+    return (match[1], side(match[2])) if match and not math.isnan(side(match[2])) else None
+
+
 def is_tenor(cell: object) -> bool:
     return isinstance(cell, str) and dates.tenor_years(cell) is not None
 
@@ -101,14 +126,19 @@ def contract(cell: object) -> Contract | None:
     return None
 
 
-def roots(symbols: Sequence[Any]) -> list[str]:
-    """Each symbol's underlying. A weekly series such as SPXW counts as its index, SPX."""
+def series(symbols: Sequence[Any]) -> list[str]:
+    """The letters that each symbol starts with."""
 
     def root(start: str) -> str:
         match = _ROOT.match(start.strip().upper())
         return match[1] if match else ""
 
-    found = each_distinct(root, [str(symbol)[:10] for symbol in symbols])
+    return each_distinct(root, [str(symbol)[:10] for symbol in symbols])
+
+
+def roots(symbols: Sequence[Any]) -> list[str]:
+    """Each symbol's underlying. A weekly series such as SPXW counts as its index, SPX."""
+    found = series(symbols)
     names = {name for name in set(found) if len(name) > 2}
     parents = {name + suffix: name for name in names for suffix in _SERIES_SUFFIXES}
     return each_distinct(lambda name: parents.get(name, name), found)

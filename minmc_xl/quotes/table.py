@@ -4,21 +4,25 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import chain, compress
+from itertools import chain, combinations, compress
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
+
 from minmc_xl.errors import InputError
-from minmc_xl.quotes import symbols
+from minmc_xl.quotes import blocks, symbols
 from minmc_xl.quotes.columns import EXPIRY_KEYS, MEASURES, STRIKE_KEYS, Column
 from minmc_xl.quotes.layout import HeaderLayout, NoTable, find_layout
-from minmc_xl.quotes.quotes import MAX_QUOTES
+from minmc_xl.quotes.quotes import MAX_QUOTES, Rejection
 from minmc_xl.quotes.settings import Settings
 from minmc_xl.quotes.titles import title_facts
-from minmc_xl.tables import vocabulary
+from minmc_xl.tables import dates, vocabulary
 from minmc_xl.tables.grids import Rows, is_blank
 from minmc_xl.tables.headings import Heading, heading
 from minmc_xl.tables.numbers import Numbers
+
+Facts = Mapping[str, tuple[str, Any]]
 
 _STATED_ONCE = ("valuation_date", "spot", "rate", "dividend", "underlying")
 
@@ -35,13 +39,27 @@ class QuoteTable:
     """The sides for which each key has a column."""
     from_title: frozenset[str] = frozenset()
     is_grid: bool = False
+    left_out: tuple[Rejection, ...] = ()
 
     def __len__(self) -> int:
         return len(self.cells["row"])
 
-    def take(self, keep: Sequence[bool]) -> "QuoteTable":
+    def only(self, keep: Sequence[bool], kind: str, reason: str) -> "QuoteTable":
+        """Some rows, with a record of the others."""
+        rows = np.array(self.cells["row"])[~np.array(keep, dtype=bool)]
+        if not len(rows):
+            return self
+        unread = np.full(len(rows), np.nan)
+        left_out = (*self.left_out, Rejection(kind, reason, rows, unread, unread))
         cells = {key: list(compress(column, keep)) for key, column in self.cells.items()}
-        return replace(self, cells=cells)
+        return replace(self, cells=cells, left_out=left_out)
+
+    def require_unrivalled(self, key: str, role: str) -> None:
+        if names := self.rivals.get(key):
+            raise InputError(
+                f"the columns {' and '.join(names)} disagree; "
+                f"set columns to pick one, as in {role}={names[0]}"
+            )
 
     def first_of(self, keys: Sequence[str]) -> str | None:
         return next((key for key in keys if key in self.cells), None)
@@ -64,7 +82,9 @@ def read_table(
     tables, failures = {}, []
     for name, rows in grids.items():
         try:
-            tables[name] = _unpivot(rows, find_layout(rows, numbers, settings), numbers)
+            layout = find_layout(rows, numbers, settings)
+            facts = title_facts(layout.title, numbers, settings.ignore or ())
+            tables[name] = _unpivot(rows, layout, facts, numbers)
         except NoTable as error:
             failures.append((len(rows), str(error)))
     if not tables:
@@ -75,47 +95,85 @@ def read_table(
     return table
 
 
-def _unpivot(rows: Rows, layout: HeaderLayout, numbers: Numbers) -> QuoteTable:
-    """One block of rows for each side of a chain, or for each label along a grid's top."""
+def _unpivot(rows: Rows, layout: HeaderLayout, facts: Facts, numbers: Numbers) -> QuoteTable:
+    """One part for each side of a chain, each block, or each label along a grid's top."""
     body = [rows[line] for line in layout.lines]
-    places = list(dict.fromkeys((c.side, c.label) for c in layout.columns if c.is_quote))
+    places = list(dict.fromkeys((c.side, c.label, c.block) for c in layout.columns if c.is_quote))
     if len(places) * len(body) > MAX_QUOTES:
         raise InputError(
             f"there are {len(places) * len(body):,} quotes; the limit is {MAX_QUOTES:,}"
         )
-    ranked = sorted(layout.columns, key=lambda column: (column.rank, not column.side))
+    ranked = sorted(layout.columns, key=lambda c: (c.rank, not c.side, c.heading.text))
     lines = [line + 1 for line in layout.lines]
     read = cache(lambda column: list(map(itemgetter(column), body)))
-    blocks = []
-    for side, label in places:
-        block = QuoteTable(
-            {"row": lines, "side": [side] * len(body)}, {}, is_grid=bool(layout.across)
-        )
+    titled = next((facts[key][1] for key in EXPIRY_KEYS if key in facts), None)
+    parts = []
+    for side, label, block in places:
+        cells: dict[str, list[Any]] = {"row": lines, "side": [side] * len(body)}
+        part = QuoteTable(cells, {}, is_grid=bool(layout.across))
         chosen: dict[str, Column] = {}
-        for column in ranked:
-            shared = not column.is_quote and column.side in (0, side)
-            if shared or (column.side, column.label) == (side, label):
-                _add(block, chosen.setdefault(column.key, column), column, read)
+        for c in ranked:
+            shared = not c.is_quote and c.side in (0, side) and c.block in (None, block)
+            if shared or (c.side, c.label, c.block) == (side, label, block):
+                _add(part, chosen.setdefault(c.key, c), c, read)
         if layout.across:
-            block.cells[layout.across.key] = [label] * len(body)
-            block.headings[layout.across.key] = layout.across.heading
-        blocks.append(block)
-    table = _concatenate(blocks)
+            cells[layout.across.key] = [label] * len(body)
+            part.headings[layout.across.key] = layout.across.heading
+        elif not part.first_of((*EXPIRY_KEYS, "symbol")):
+            quotes = [column for column in chosen.values() if column.is_quote]
+            span = blocks.spans(layout.columns)[block or 0]
+            expiries = blocks.headed_expiries(body, quotes, span, label or titled, numbers)
+            if expiries or label:
+                cells["expiry_date"] = expiries or [label] * len(body)
+                part.headings["expiry_date"] = heading("expiry")
+        parts.append(part)
     if layout.across:
         _require_one_grid(body, layout, numbers)
-    _add_title(table, title_facts(layout.title, numbers))
+    else:
+        _require_unlike([p for p, place in zip(parts, places, strict=True) if place[2] is not None])
+    table = _concatenate(parts)
+    _add_title(table, facts)
     return table
 
 
-def _add(
-    block: QuoteTable, first: Column, column: Column, read: Callable[[int], list[Any]]
-) -> None:
+def _require_unlike(parts: Sequence[QuoteTable]) -> None:
+    """Blocks side by side must differ in their side, or in a column that says what they are."""
+    keys = ("side", "option_type", "symbol", "strike", "underlying", "valuation_date", *EXPIRY_KEYS)
+    for first, second in combinations(parts[:50], 2):
+        alike = [key for key in keys if first.cells.get(key) == second.cells.get(key)]
+        if len(first) and set(keys) - set(alike) <= {"strike"}:
+            name = first.headings[first.quote_keys(*MEASURES)[0]].text
+            raise InputError(
+                f"the columns named {name} stand in blocks that nothing tells apart; write each "
+                "block's expiry above it, or rename one of each and set columns to pick it"
+            )
+
+
+def _add(part: QuoteTable, first: Column, column: Column, read: Callable[[int], list[Any]]) -> None:
     if column is first:
-        block.cells[column.key] = _filled_down(column.key, read(column.index))
-        block.headings[column.key] = column.heading
-        block.sides[column.key] = {column.side}
+        part.cells[column.key] = _filled_down(column.key, read(column.index))
+        part.headings[column.key] = column.heading
+        part.sides[column.key] = {column.side}
     elif column.rank == first.rank and read(column.index) != read(first.index):
-        block.rivals.setdefault(column.key, [first.heading.text]).append(column.heading.text)
+        meaning = _MEANINGS.get(column.key, lambda cell: cell)
+        one, other = (symbols.each_distinct(meaning, read(c.index)) for c in (first, column))
+        if any(a != b and None not in (a, b) for a, b in zip(one, other, strict=True)):
+            part.rivals.setdefault(column.key, [first.heading.text]).append(column.heading.text)
+
+
+def _day(cell: Any) -> int | None:
+    try:
+        return math.floor(dates.serial(cell))
+    except InputError:
+        return None
+
+
+_MEANINGS: dict[str, Callable[[Any], Any]] = {
+    "option_type": lambda cell: vocabulary.choice_of(cell, ("call", "put")),
+    "expiry_date": _day,
+    "valuation_date": _day,
+}
+"""What two columns must share to agree, where one thing has several spellings."""
 
 
 def _filled_down(key: str, cells: list[Any]) -> list[Any]:
@@ -151,7 +209,7 @@ def _require_one_grid(body: Rows, layout: HeaderLayout, numbers: Numbers) -> Non
             )
 
 
-def _add_title(table: QuoteTable, facts: Mapping[str, tuple[str, Any]]) -> None:
+def _add_title(table: QuoteTable, facts: Facts) -> None:
     for key, (label, value) in facts.items():
         rivals = (*EXPIRY_KEYS, "symbol") if key in EXPIRY_KEYS else (key,)
         if not table.first_of(rivals):

@@ -2,9 +2,11 @@
 
 import math
 import re
+from collections.abc import Collection
 from typing import Any
 
 from minmc_xl.quotes import symbols
+from minmc_xl.quotes.renaming import written
 from minmc_xl.tables import vocabulary
 from minmc_xl.tables.grids import Rows, is_blank
 from minmc_xl.tables.headings import heading
@@ -14,12 +16,14 @@ _NUMBERS = ("spot", "rate", "dividend", "forward", "discount")
 _AS_OF = re.compile(r"\bas (?:of|at|on)\b:? *(.+)", re.IGNORECASE)
 
 
-def title_facts(title: Rows, numbers: Numbers) -> dict[str, tuple[str, Any]]:
+def title_facts(
+    title: Rows, numbers: Numbers, ignored: Collection[str]
+) -> dict[str, tuple[str, Any]]:
     """Each fact's label and cell, by key. A fact stated twice, differently, is left out."""
     found: dict[str, dict[Any, str]] = {}
     loose_dates: dict[Any, str] = {}
     for row in title:
-        cells = [cell for cell in row if not is_blank(cell)]
+        cells = [c.replace("@", "") if type(c) is str else c for c in row if not is_blank(c)]
         for before, cell in zip([None, *cells], cells, strict=False):
             label, value = before, cell
             if isinstance(cell, str) and not symbols.is_date(cell):
@@ -27,6 +31,8 @@ def title_facts(title: Rows, numbers: Numbers) -> dict[str, tuple[str, Any]]:
                     label, value = "as of date", match[1]
                 elif match := re.fullmatch(r"([^:=]+)[:=](.+)", cell):
                     label, value = match[1], match[2].strip()
+            if vocabulary.key(str(written(label))) in ignored:
+                continue
             if key := _key(label, value, numbers):
                 found.setdefault(key, {})[value] = str(label).strip(" :")
             elif _is_loose_date(label, value, numbers):

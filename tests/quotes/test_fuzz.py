@@ -29,6 +29,7 @@ JUNK = [
     ),
     *("ATM", "25D RR", "25C", "3M", "0D", "C", "put", "01/02/2024", "31/31/2024", "Spot: 1"),
     *("strike", "bid", "ask", "iv", "expiry", "delta", "forward", "rate", "weight", "date", "last"),
+    *("44.00C", "American", "AM", "Expiry 2024-04-19", "call=x", "Time", "root", "style"),
     *("SPX249999C00000000", date(2024, 1, 1), datetime.max, time(9), timedelta(1)),
 ]
 FX = test_fx.MARKET | {"delta_convention": "premium-adjusted-spot"}

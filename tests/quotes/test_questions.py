@@ -62,7 +62,10 @@ def test_the_named_setting_settles_it(name):
 
 
 def test_a_weekly_series_is_not_another_underlying():
-    assert_is_the_market(from_cells(symbols("SPX", "SPXW"), **DATED))
+    header, *rows = symbols("SPX", "SPXW")
+    quotes = from_cells([header, *rows[:9], *rows[36:45], *rows[81:108], *rows[117:]], **DATED)
+    assert_is_the_market(quotes)
+    assert quotes.underlying == "SPX"
 
 
 def test_a_date_that_is_not_among_the_files_is_refused():
@@ -137,7 +140,7 @@ def test_a_second_grid_is_not_read_under_the_firsts_strikes():
 def test_strikes_in_other_units_break_parity():
     header, *rows = chain()
     with pytest.raises(InputError, match="units of strikes"):
-        from_cells([header, *([row[0], 1000 * row[1], *row[2:]] for row in rows)], **DATED)
+        from_cells([header, *([row[0], 100 * row[1], *row[2:]] for row in rows)], **DATED)
 
 
 @pytest.mark.parametrize("rows", [[], [[]], [[None]], [["strike", "iv"]], [[1.0, 2.0], [3.0, 4.0]]])
