@@ -1,6 +1,5 @@
 """The result of a calibration, and the checks on it."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +13,7 @@ from minmc_xl.calibration.model_surface import has_exact_prices
 from minmc_xl.calibration.objective import Objective
 from minmc_xl.errors import InputError
 from minmc_xl.market import Market
+from minmc_xl.market.summary import inside_spread, rmse
 from minmc_xl.quotes import Quotes
 
 _POOR_FIT = 0.05
@@ -57,7 +57,7 @@ class Fit:
     @property
     def rmse(self) -> float:
         """Unweighted, whatever the weights, so that fits can be compared."""
-        return float(np.sqrt(np.mean(self.residuals**2)))
+        return rmse(self.residuals)
 
     @property
     def max_error(self) -> float:
@@ -70,10 +70,7 @@ class Fit:
     @property
     def inside_spread(self) -> float | None:
         """Of the quotes with a bid and an ask, the share whose model vol lies between them."""
-        bid, ask = self.quotes.bid_iv, self.quotes.ask_iv
-        quoted = np.count_nonzero(ask >= bid)
-        inside = np.count_nonzero((bid <= self.model_iv) & (self.model_iv <= ask))
-        return float(inside / quoted) if quoted else None
+        return inside_spread(self.quotes.bid_iv, self.quotes.ask_iv, self.model_iv)
 
     @property
     def feller_ratio(self) -> float | None:
@@ -176,5 +173,5 @@ def _warnings(
         )
     if outside := quotes.dropped_counts.get("outside the domain"):
         yield f"{outside:,} quotes lie outside the domain of {name}, and were left out."
-    if (rmse := math.sqrt(np.mean((point.vols - quotes.iv) ** 2))) > _POOR_FIT:
-        yield f"The fit is poor, at {100 * rmse:.1f} vol points: check how the quotes were read."
+    if (error := rmse(point.vols - quotes.iv)) > _POOR_FIT:
+        yield f"The fit is poor, at {100 * error:.1f} vol points: check how the quotes were read."

@@ -1,14 +1,19 @@
 """A fit for people and for programs: a page, a workbook, text and JSON."""
 
 import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
+from minmc_xl.arrays import Floats
 from minmc_xl.calibration.fit import Fit
-from minmc_xl.quotes import Dropped
+from minmc_xl.quotes import Dropped, Quotes
 from minmc_xl.reports import COLOURS, Facts, Notes, Picture, Section, Table, new_figure, picture
 from minmc_xl.reports.workbook import workbook
+
+Smile = Callable[[Floats, float], tuple[Floats, Floats]]
+"""From strikes to draw and an expiry, to strikes and their vols."""
 
 _MOST_SMILES = 16
 _MOST_LISTED = 2_000
@@ -67,8 +72,8 @@ def sections(fit: Fit) -> list[Section]:
     return [
         Section("", [Facts(_figures(fit), headline=True), Notes(fit.warnings, warning=True)]),
         Section("Parameters", [parameters]),
-        Section("Smiles", [_smiles(fit), _residuals(fit)]),
-        Section("Quotes", [Notes(fit.notes), *_quote_tables(fit)]),
+        Section("Smiles", [smiles(fit.quotes, {"model": model_smile(fit)}), _residuals(fit)]),
+        Section("Quotes", [Notes(fit.notes), *quote_tables(fit.quotes, fit.model_iv, "model")]),
     ]
 
 
@@ -93,27 +98,42 @@ def _figures(fit: Fit) -> dict[str, str]:
     return figures | {"Converged": "yes" if fit.converged else "no"}
 
 
-def _tenor(years: float) -> str:
-    return f"{365 * years:.3g} days" if years < 1 else f"{years:.3g} years"
+def tenor(years: float) -> str:
+    return f"{365 * years:.4g} days" if years < 1 else f"{years:.3g} years"
 
 
-def _smiles(fit: Fit) -> Picture:
-    quotes = fit.quotes
-    days = np.round(365 * quotes.expiry, 1)
-    every = np.unique(days)
-    shown = every[np.linspace(0, len(every) - 1, min(len(every), _MOST_SMILES)).round().astype(int)]
+def spread_out(values: Floats, most: int) -> Floats:
+    """At most so many of the values, evenly from the first to the last."""
+    return values[np.linspace(0, len(values) - 1, min(len(values), most)).round().astype(int)]
+
+
+def model_smile(fit: Fit) -> Smile:
+    """The model's vols at the quoted strikes."""
+
+    def smile(_: Floats, expiry: float) -> tuple[Floats, Floats]:
+        rows = np.flatnonzero(fit.quotes.expiry == expiry)
+        rows = rows[np.argsort(fit.quotes.strike[rows])]
+        return fit.quotes.strike[rows], fit.model_iv[rows]
+
+    return smile
+
+
+def smiles(quotes: Quotes, lines: Mapping[str, Smile]) -> Picture:
+    every = np.unique(quotes.expiry)
+    shown = spread_out(every, _MOST_SMILES)
     columns = min(len(shown), 2 if len(shown) <= 4 else 3 if len(shown) <= 9 else 4)
     figure, axes = new_figure(-(-len(shown) // columns), columns, row_height=3.4 - 0.35 * columns)
-    for plot, day in zip(axes, shown, strict=False):
-        rows = np.flatnonzero(days == day)
-        rows = rows[np.argsort(quotes.strike[rows])]
+    for plot, expiry in zip(axes, shown, strict=False):
+        rows = np.flatnonzero(quotes.expiry == expiry)
         strikes = quotes.strike[rows]
         bid, ask = 100 * quotes.bid_iv[rows], 100 * quotes.ask_iv[rows]
         plot.vlines(strikes, bid, ask, color=COLOURS[0], alpha=0.4, linewidth=1)
         plot.plot(strikes, 100 * quotes.iv[rows], "o", markersize=2.5, label="market")
-        plot.plot(strikes, 100 * fit.model_iv[rows], linewidth=1.4, label="model")
+        for name, smile in lines.items():
+            across, vols = smile(np.linspace(strikes.min(), strikes.max(), 200), expiry)
+            plot.plot(across, 100 * vols, linewidth=1.3, label=name)
         plot.axvline(quotes.forward[rows[0]], color=COLOURS[-1], linewidth=0.7, linestyle=":")
-        plot.set_title(_tenor(quotes.expiry[rows[0]]), fontsize=9)
+        plot.set_title(tenor(expiry), fontsize=9)
         plot.locator_params(nbins=5)
     for plot in axes[len(shown) :]:
         plot.set_visible(False)
@@ -140,10 +160,13 @@ def _residuals(fit: Fit) -> Picture:
     return picture(figure, "Model less market, in vol points.")
 
 
-def _quote_tables(fit: Fit) -> list[Table]:
-    quotes = fit.quotes
-    header, rows = fit.table()
-    formats = dict.fromkeys(("iv", "bid_iv", "ask_iv", "model_iv", "residual"), ".2%")
+def quote_tables(quotes: Quotes, vols: Floats, name: str) -> list[Table]:
+    """The quotes used, beside the `vols` of a model or a surface, and those dropped."""
+    header, rows = quotes.table()
+    header += [f"{name}_iv", "residual"]
+    for row, vol, residual in zip(rows, vols.tolist(), (vols - quotes.iv).tolist(), strict=True):
+        row += [vol, residual]
+    formats = dict.fromkeys(("iv", "bid_iv", "ask_iv", *header[-2:]), ".2%")
     formats |= {"row": "d", "expiry": ".4f", "discount": ".5f"}
     tables = [Table(header, rows[:_MOST_LISTED], formats, _listed("used", len(rows)), folded=True)]
     if quotes.dropped:
@@ -161,4 +184,4 @@ def _quote_tables(fit: Fit) -> list[Table]:
 def _listed(which: str, count: int) -> str:
     if count <= _MOST_LISTED:
         return f"The {count:,} quotes {which}"
-    return f"The first {_MOST_LISTED:,} of the {count:,} quotes {which}; the workbook has them all"
+    return f"The first {_MOST_LISTED:,} of the {count:,} quotes {which}; calibrate --xlsx has all"

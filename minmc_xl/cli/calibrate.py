@@ -11,10 +11,10 @@ from minmc_xl.calibration import calibrate, report
 from minmc_xl.calibration.search import PRIOR_WEIGHT
 from minmc_xl.calibration.weights import SCHEMES
 from minmc_xl.errors import InputError
-from minmc_xl.files import write_atomically
+from minmc_xl.files import require_writable, write_atomically
 from minmc_xl.pricing import load
 from minmc_xl.quotes import SETTINGS, read_quotes
-from minmc_xl.reports import write_report
+from minmc_xl.reports.page import render, save_report
 
 _OTHER_FLAGS = {"rate": ["--domestic-rate"], "dividend": ["--foreign-rate"]}
 _LARGEST_RESULT = 2**20
@@ -32,8 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-report", action="store_true", help="write no report")
     add("--xlsx", type=Path, metavar="FILE", help="write the fit and every quote to a workbook")
     add("--json", action="store_true", help="print the fit as JSON")
+    add_fit_arguments(parser)
 
-    add = parser.add_argument_group("the fit").add_argument
+
+def add_fit_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the model's fit").add_argument
     add("--weights", help=", ".join(SCHEMES))
     values: dict[str, Any] = {"action": "append", "metavar": "NAME=VALUE", "default": []}
     add("--fix", "--fixed", **values, help="hold a parameter; may repeat, or list with commas")
@@ -53,35 +56,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     model = load(arguments.model)
     source: Path = arguments.quotes
-    page = (
-        None
-        if arguments.no_report
-        else arguments.out or Path(f"{source.stem}-{model.path.stem}.html")
-    )
-    for flag, path, suffix in (("--out", page, ".html"), ("--xlsx", arguments.xlsx, ".xlsx")):
-        if path and path.suffix.lower() != suffix:
-            raise InputError(f"{flag} is {path}; it must name an {suffix} file")
-        if path and path.exists() and source.exists() and path.samefile(source):
-            raise InputError(f"{flag} names the file of quotes, which would be overwritten")
+    require_report_path("--out", None if arguments.no_report else arguments.out, ".html", source)
+    require_report_path("--xlsx", arguments.xlsx, ".xlsx", source)
 
     quotes = read_quotes(source, **{name: getattr(arguments, name) for name in SETTINGS})
-    fit = calibrate(
-        model,
-        quotes,
-        weights=arguments.weights,
-        fixed=_values("--fix", arguments.fix),
-        bounds={
-            name: _ends(name, text) for name, text in _values("--bounds", arguments.bounds).items()
-        },
-        start=_values("--start", arguments.start),
-        prior=_values("--prior", arguments.prior),
-        prior_weight=arguments.prior_weight,
-    )
+    fit = calibrate(model, quotes, **fit_options(arguments))
     written = {}
-    if page:
+    if not arguments.no_report:
         subtitle = f"{source.name}: {fit.quotes.describe()}. Model file {model.sha256[:12]}."
-        write_report(page, f"Calibration of {fit.model}", subtitle, report.sections(fit))
-        written["report"] = str(page)
+        page = render(f"Calibration of {fit.model}", subtitle, report.sections(fit))
+        default = f"{source.stem}-{model.path.stem}.html"
+        written["report"] = str(save_report(page, arguments.out, default=default, source=source))
     if arguments.xlsx:
         write_atomically(arguments.xlsx, report.as_workbook(fit))
         written["workbook"] = str(arguments.xlsx)
@@ -92,6 +77,29 @@ def run(arguments: argparse.Namespace) -> int:
             report.as_text(fit), *(f"{k.title()}: {path}" for k, path in written.items()), sep="\n"
         )
     return 0
+
+
+def require_report_path(flag: str, path: Path | None, suffix: str, source: Path | None) -> None:
+    if path is None:
+        return
+    if path.suffix.lower() != suffix:
+        raise InputError(f"{flag} is {path}; it must name an {suffix} file")
+    if source and path.exists() and source.exists() and path.samefile(source):
+        raise InputError(f"{flag} names the file of quotes, which would be overwritten")
+    require_writable(path)
+
+
+def fit_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The keywords of `calibrate`."""
+    bounds = _values("--bounds", arguments.bounds)
+    return {
+        "weights": arguments.weights,
+        "fixed": _values("--fix", arguments.fix),
+        "bounds": {name: _ends(name, text) for name, text in bounds.items()},
+        "start": _values("--start", arguments.start),
+        "prior": _values("--prior", arguments.prior),
+        "prior_weight": arguments.prior_weight,
+    }
 
 
 def _values(flag: str, words: list[str]) -> dict[str, Any]:

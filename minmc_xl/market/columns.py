@@ -180,7 +180,8 @@ def find_table(label: str, grid: Rows) -> Table:
         lines = _lines(rows, across)
         if len(lines) in (2, 3) and (columns := _unheaded(lines, numbers)):
             *names, times, values = columns
-            return Table(label, " ".join(titles), [times], [values], *names or [None], numbers)
+            named = names[0] if names else None
+            return Table(label, " ".join(titles), [times], [values], named, numbers)
     raise InputError(
         f"{label} needs times beside values; head them, as with tenor and zero rate, or ex-date "
         "and amount"

@@ -95,11 +95,15 @@ class Market:
         cls, quotes: "Quotes", *, name: str | None = None, currency: str | None = None
     ) -> "Market":
         """The quotes' forwards and discount factors, and a vol surface free of arbitrage."""
-        from minmc_xl.market.surface_fit import fit_smiles
-
         market = cls.curves_from_quotes(quotes)
         market = market.replace(name=market.name if name is None else name, currency=currency)
-        return market.replace(smiles=fit_smiles(quotes, market.forward(quotes.expiry)))
+        return market.with_surface(quotes)
+
+    def with_surface(self, quotes: "Quotes") -> "Market":
+        """A copy whose surface is fitted to the quotes' vols, on this market's forwards."""
+        from minmc_xl.market.surface_fit import fit_smiles
+
+        return self.replace(smiles=fit_smiles(quotes, self.forward(quotes.expiry)))
 
     @classmethod
     def curves_from_quotes(cls, quotes: "Quotes") -> "Market":

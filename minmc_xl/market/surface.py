@@ -21,8 +21,8 @@ from minmc_xl.market.quantiles import Quantiles
 
 _CHUNK = 8192
 """Rows at a time, so that the work stays in the processor's cache."""
-_WIDEST_STEP = 1.08
-"""Averaged quantiles of lognormals are lognormal to 0.1 bp where total vols are this close."""
+_WIDEST_STEP = 1.04
+"""The ratio of total vols between which quantiles are averaged. A flat smile then stays flat."""
 MAX_TOTAL_VOL = 6.0
 """The surface ends where an at-the-money call is worth 99.7% of the forward, or at 100 years."""
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.linalg import solveh_banded
+from scipy.linalg import solve, solveh_banded
 
 from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
@@ -110,7 +110,7 @@ class _Problem:
             scores = np.log(self.strike[smile]) / vols + vols / 2
             order = np.argsort(scores)
             logs[at] = np.interp(_CENTRES, scores[order], np.log(vols[order]))
-        return np.linalg.solve(np.eye(SIZE) + _SMOOTH, logs.T).T
+        return solve(np.eye(SIZE) + _SMOOTH, logs.T).T
 
     def allow_for_noise(self, logs: Floats) -> None:
         """Trust a smile less if its misses jump from strike to strike by more than its spreads."""

@@ -1,12 +1,14 @@
 """Markets from a sheet's cells: market files, quotes, desk tables and a calibration's block."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minmc_xl.errors import InputError
+from minmc_xl.market import summary
 from minmc_xl.market.carried import carried_rows, from_carried
 from minmc_xl.market.columns import Column, underlying_name
 from minmc_xl.market.desk_tables import read_cash_dividends, read_zero_curves
@@ -16,57 +18,79 @@ from minmc_xl.tables import layout
 from minmc_xl.tables.cells import CellError
 from minmc_xl.tables.grids import Rows, is_blank
 
+if TYPE_CHECKING:
+    from minmc_xl.quotes import Quotes
+
 __all__ = [
+    "Source",
     "carried_rows",
     "from_carried",
+    "lists_files",
     "read_cash_dividends",
     "read_markets",
+    "read_sources",
     "read_zero_curves",
+    "underlying_name",
 ]
 
-SUMMARY = ("expiry", "forward", "discount", "atm_vol", "quotes", "rmse", "inside_spread")
-"""The header of MINMC_MARKET's result."""
 MAX_FILES = 2_000
 
 _Cells = tuple[tuple[Any, ...], ...]
 
 
+class Source(NamedTuple):
+    """A market, with its quotes unless it came from a file."""
+
+    market: Market
+    quotes: "Quotes | None" = None
+
+
 def read_markets(grid: Rows, settings: Mapping[str, Any] | None = None) -> list[Market]:
     """The markets in a range: paths of market files, perhaps beside their underlyings, or quotes.
 
-    `settings` are the quote reader's. Nothing is read or fitted again while it stays unchanged.
+    `settings` are the quote reader's, and do not touch a file. Nothing is read or fitted again
+    while it stays unchanged.
     """
+    return [source.market for source in read_sources(grid, settings)]
+
+
+def read_sources(grid: Rows, settings: Mapping[str, Any] | None = None) -> list[Source]:
     layout.require_no_failure(grid)
     rows = layout.without_blank_end(grid)
     if (paths := _paths(rows)) is not None:
-        if settings:
-            raise InputError(
-                f"{min(settings)} is a setting for quotes, and the market is a file; leave it out"
-            )
-        return [_named(_open(path), name) for name, path in paths]
-    if tuple(rows[0][:4]) == SUMMARY[:4]:
+        return [Source(_named(_open(path), name)) for name, path in paths]
+    if set(summary.HEADER[:4]) <= set(rows[0]):
         raise InputError(
             "market is MINMC_MARKET's summary, which lacks the surface; give its range of quotes"
         )
-    return list(_fitted(*cache_key(rows, settings)))
+    reading = {
+        label: tuple(value.items()) if isinstance(value, Mapping) else value
+        for label, value in (settings or {}).items()
+    }
+    found = _fitted(tuple(map(tuple, rows)), tuple(reading.items()))
+    if isinstance(found, str):
+        raise InputError(found)
+    return list(found)
 
 
-def cache_key(rows: Rows, settings: Mapping[str, Any] | None) -> tuple[_Cells, _Cells]:
-    """Cells and settings as tuples, with errors as their text."""
-    cells = tuple(
-        tuple(cell.value if type(cell) is CellError else cell for cell in row) for row in rows
-    )
-    return cells, tuple((settings or {}).items())
+def lists_files(grid: Rows) -> bool:
+    """Whether a range names market files, and not quotes."""
+    return _paths(layout.without_blank_end(grid)) is not None
 
 
 def _paths(grid: Rows) -> list[tuple[str | None, str]] | None:
     """Each file's path, with the underlying beside it. None if the range is too wide for that."""
-    rows = [row for row in grid if not all(map(is_blank, row))]
-    if not rows:
+    rows = (row for row in grid if not all(map(is_blank, row)))
+    filled = [[cell for cell in row if not is_blank(cell)] for row in islice(rows, 8)]
+    if not filled:
         raise InputError("market is blank; give a market file's path, or a range of quotes")
-    filled = [[cell for cell in row if not is_blank(cell)] for row in rows[: MAX_FILES + 2]]
-    if not (any(_is_path(cell) for row in filled[:3] for cell in row) or max(map(len, filled)) < 2):
+    if not (
+        any(_is_path(row[-1]) or _is_path(row[0]) for row in filled[:3])
+        or len(grid[0]) == 1
+        or len(filled) == len(filled[0]) == 1
+    ):
         return None
+    filled += [[cell for cell in row if not is_blank(cell)] for row in islice(rows, MAX_FILES)]
     if len(filled) > 1 and not any(map(_is_path, filled[0])) and _is_header(filled[0]):
         del filled[0]
     if sum(map(len, filled)) > MAX_FILES * min(len(filled[0]), 2):
@@ -121,7 +145,49 @@ def _named(market: Market, name: str | None) -> Market:
 
 
 @lru_cache(maxsize=64)
-def _fitted(cells: _Cells, settings: _Cells) -> tuple[Market, ...]:
+def _fitted(cells: _Cells, settings: _Cells) -> tuple[Source, ...] | str:
+    """Each underlying's market, or the reason that there is none: that too is worth keeping."""
+    rows = [[cell.value if type(cell) is CellError else cell for cell in row] for row in cells]
+    reading = {label: dict(value) if type(value) is tuple else value for label, value in settings}
+    try:
+        return tuple(Source(Market.from_quotes(one), one) for one in _quotes(rows, reading))
+    except InputError as error:
+        return str(error)
+
+
+def _quotes(rows: Rows, settings: dict[str, Any]) -> Iterator["Quotes"]:
     from minmc_xl.quotes import from_cells
 
-    return (Market.from_quotes(from_cells(cells, **dict(settings))),)
+    try:
+        yield from_cells(rows, **settings)
+        return
+    except InputError as error:
+        if "several underlyings" not in str(error) or len(names := _underlyings(rows)) < 2:
+            raise
+    if own := settings.keys() & {"spot", "forward"}:
+        raise InputError(
+            f"the quotes are on several underlyings, and {min(own)} suits only one; give it as a "
+            "column, or set underlying"
+        )
+    for name in names:
+        try:
+            yield from_cells(rows, **settings, underlying=name)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+
+
+def _underlyings(rows: Rows) -> list[str]:
+    """The roots of the contracts' symbols, or else the names in an underlying column."""
+    from minmc_xl.quotes import symbols
+
+    named: list[str] = []
+    full = [row for row in rows if sum(not is_blank(cell) for cell in row) > 2]
+    for column in zip(*full, strict=False):
+        texts = [cell for cell in column if isinstance(cell, str)]
+        if any(map(symbols.contract, texts[: layout.TITLE_ROWS])):
+            return sorted(set(symbols.roots([cell for cell in texts if symbols.contract(cell)])))
+        heading = next((c for c in texts[: layout.TITLE_ROWS] if Column(c, ()).is_underlying), None)
+        if heading and not named:
+            below = (cell for cell in column[column.index(heading) :] if cell != heading)
+            named = [underlying_name(cell).upper() for cell in below if not is_blank(cell)]
+    return sorted(set(named))

@@ -1,14 +1,15 @@
 """The sheet functions that read quotes and calibrate to them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from textwrap import wrap
 from typing import Any
 
 from minmc_xl.calibration import Fit, calibrate_cells, model_vols
+from minmc_xl.calibration.labelled import split_settings
 from minmc_xl.errors import InputError
 from minmc_xl.market.tables import carried_rows
 from minmc_xl.pricing import Model
-from minmc_xl.quotes import Quotes, from_cells, setting_name, settings_from_labels
+from minmc_xl.quotes import Quotes, from_cells, setting_name
 from minmc_xl.sheet.portfolio import input_names, one_model
 from minmc_xl.tables import layout, vocabulary
 from minmc_xl.tables.cells import MAX_TEXT, Answer, CellError, Grid, rectangle
@@ -20,7 +21,7 @@ RESIDUALS = ("expiry", "strike", "market_iv", "model_iv", "difference")
 
 def quotes(grid: Grid | None = None, settings: Grid | None = None) -> Answer:
     """A dropped quote has no vol, so the result can itself be calibrated to."""
-    read = _read_quotes(grid, _named_values(settings))
+    read = _read_quotes(grid, named_values(settings))
     header, rows = read.table()
     gap = [None] * (len(header) - 3)
     dropped = ([one.row, one.expiry, one.strike, *gap, one.reason] for one in read.dropped)
@@ -55,7 +56,7 @@ def _paragraph(label: str, sentences: Sequence[str]) -> Iterator[tuple[str, str]
 
 
 def fit(model: Model, grid: Grid | None, settings: Grid | None) -> Fit:
-    return calibrate_cells(str(model.path), _quote_cells(grid), _named_values(settings))
+    return calibrate_cells(str(model.path), _quote_cells(grid), named_values(settings))
 
 
 def residuals(
@@ -68,7 +69,7 @@ def residuals(
     loaded, own = one_model(model), input_names(model)
     values: dict[str, float] = {}
     others = {}
-    for label, cell in _named_values(parameters, settings).items():
+    for label, cell in named_values(parameters, settings).items():
         if (name := vocabulary.name_of(label, own)) in loaded.card.parameters:
             number = Numbers([[cell]]).cell(cell)
             if number != number:
@@ -79,7 +80,7 @@ def residuals(
             raise InputError(f"{name} is not a parameter of {loaded.card.name}")
         else:
             others[label] = cell
-    read = _read_quotes(grid, others)
+    read = _read_quotes(grid, others, loaded.card.parameters)
     vols = model_vols(loaded, read, values)
     columns = (read.expiry, read.strike, read.iv, vols, vols - read.iv)
     rows = [
@@ -90,18 +91,9 @@ def residuals(
     return Answer([list(RESIDUALS), *rows], lambda row, column: reason)
 
 
-def _read_quotes(grid: Grid | None, settings: dict[str, Any]) -> Quotes:
+def _read_quotes(grid: Grid | None, settings: dict[str, Any], *model: Collection[str]) -> Quotes:
     """A calibration's own options, such as its weights, are passed over."""
-    known = {label: value for label, value in settings.items() if not _is_fit_option(label)}
-    return from_cells(_quote_cells(grid), **settings_from_labels(known))
-
-
-def _is_fit_option(label: str) -> bool:
-    words = label.casefold().replace("_", " ").split()
-    names = map(vocabulary.name_of, [label, *words])
-    about_a_parameter = any(name and not setting_name(name) for name in names)
-    is_option = about_a_parameter or vocabulary.key(label) in ("weights", "weight", "priorweight")
-    return is_option and not setting_name(label)
+    return from_cells(_quote_cells(grid), **split_settings(settings, *model)[1])
 
 
 def _quote_cells(grid: Grid | None) -> list[list[Any]]:
@@ -112,7 +104,7 @@ def _quote_cells(grid: Grid | None) -> list[list[Any]]:
     return [[cell.value if type(cell) is CellError else cell for cell in row] for row in rows]
 
 
-def _named_values(*grids: Grid | None) -> dict[str, Any]:
+def named_values(*grids: Grid | None) -> dict[str, Any]:
     """Name/value blocks, or tables of one row, less what a calibration returns beside them."""
     named: dict[str, Any] = {}
     for grid in grids:

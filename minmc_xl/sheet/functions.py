@@ -164,7 +164,7 @@ FUNCTIONS = (
     ),
     Function(
         "MINMC_CALIBRATE",
-        "Fits a model to quotes. A name/value block of parameters, fit and warnings, "
+        "Fits a model to quotes. A name/value block of parameters, fit, warnings and market, "
         "which the pricing functions take as it is",
         (_MODEL, _QUOTES, _SETTINGS),
         "fits:calibrate",
@@ -183,6 +183,27 @@ FUNCTIONS = (
         "fits:residuals",
         slow=True,
         says_why=True,
+    ),
+    Function(
+        "MINMC_MARKET",
+        "By expiry: the forward, the discount factor, the at-the-money vol, and how well a vol "
+        "surface free of arbitrage fits the quotes",
+        (_QUOTES, _SETTINGS),
+        "markets:market",
+        slow=True,
+        says_why=True,
+    ),
+    Function(
+        "MINMC_VOL",
+        "The implied vol at each strike and expiry, on a surface free of arbitrage",
+        (
+            Argument("market", "A range of quotes with their headers, or a market file's path"),
+            Argument("strike", 'A strike, or a share of the spot as text such as "90%"'),
+            Argument("expiry", "Years, a tenor such as 3M, or a date if there is a valuation date"),
+            _SETTINGS,
+        ),
+        "markets:vol",
+        slow=True,
     ),
     Function(
         "MINMC_INFO",

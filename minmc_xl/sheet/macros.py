@@ -18,6 +18,13 @@ def calibration_page(model: str, quotes: Grid, settings: Grid | None = None) -> 
     return smiles.calibration_page(model, quotes, settings)
 
 
+def market_page(quotes: Grid, settings: Grid | None = None) -> Page:
+    """The market of the selected quotes: its curves by expiry, and the surface with its charts."""
+    from minmc_xl.sheet import markets
+
+    return markets.market_page(quotes, settings)
+
+
 def template_page(model: str) -> Page:
     """A model's inputs as blocks to type over, with formulas that price them."""
     from minmc_xl.sheet import template

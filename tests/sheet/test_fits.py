@@ -55,10 +55,13 @@ def test_an_earlier_result_is_a_start(quotes):
     assert dict(formula("CALIBRATE", "heston", quotes, fit))["rmse"] < 1e-5
 
 
-def test_a_warning_does_not_change_the_blocks_height(quotes):
+def test_a_warning_moves_no_row_and_the_market_comes_last(quotes):
     warned = formula("CALIBRATE", "heston", quotes[:6], {"fix kappa": 2.0})
     assert "One expiry" in dict(warned)["warnings"]
-    assert len(warned) == len(formula("CALIBRATE", "heston", quotes))
+    for fit in (warned, formula("CALIBRATE", "heston", quotes)):
+        labels = [label for label, _ in fit]
+        assert labels[17:20] == ["fitted_model", "notes", "market_rows"]
+        assert all(label.startswith("market_") for label in labels[19:])
 
 
 @pytest.mark.parametrize(
