@@ -228,6 +228,21 @@ def test_calibrate_draws_a_named_fit_with_a_chart_for_each_expiry(calc, document
         np.testing.assert_allclose(model, quoted, atol=2e-3)
 
 
+def test_market_draws_a_surface_that_formulas_agree_with(calc, document, sheet):
+    put(sheet, "A1", quotes())
+    select(document, "A1:B15")
+    assert calc.menu("market", document) != ""
+    select(document, "B2")
+    assert calc.menu("market", document) == ""
+    assert document.Sheets.ElementNames == ("Sheet1", "Vol surface")
+    assert document.Sheets[1].Charts.Count == 2
+    expiry, strike, *_, quoted = quotes()[3]
+    vol = enter(sheet, "H1", f"=MINMC_VOL(A1:E15;{strike};{expiry})")
+    assert vol == pytest.approx(quoted, abs=1e-3)
+    drawn = [row[:4] for row in shown(used_range(document.Sheets[1]))]
+    assert pytest.approx([expiry, strike, quoted, vol]) in drawn
+
+
 def test_a_second_fit_takes_new_names_and_a_refusal_changes_nothing(calc, document, sheet):
     put(sheet, "A1", quotes())
     select(document, "A1:B15")

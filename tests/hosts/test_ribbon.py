@@ -57,6 +57,17 @@ def test_each_expiry_gets_a_chart_of_market_against_model(excel):
         assert 0 < chart.parts["Axes", 1].values["MinimumScale"] < 85
 
 
+def test_market_draws_the_quotes_forwards_and_surface(excel):
+    select_quotes(excel, "C5")
+    assert excel.press("market.quotes") == ""
+    assert sheets(excel) == ["Sheet1", "Vol surface"]
+    charts = [frame.parts["Chart"] for frame in excel.charts["Vol surface"].added]
+    for chart, expiry in zip(charts, (0.25, 1.0), strict=True):
+        _, surface = (series.values for series in chart.parts["SeriesCollection"].added)
+        quoted = [[pytest.approx(row[4], abs=1e-3)] for row in quotes() if row[0] == expiry]
+        assert plain(surface["Values"]) == quoted
+
+
 def test_a_second_selected_block_holds_the_settings(excel):
     excel.put("H1", [["fix kappa", 3.0]])
     select_quotes(excel, "H1:I1,B2:F16")

@@ -128,7 +128,7 @@ def test_twins_teach_delta(example, tmp_path, device):
     up, down = (routes.lookback({**points, "spot": points["spot"] + x}) for x in (0.01, -0.01))
 
     def errors(twins):
-        contract, fit = replace(recipe.contract, twins=twins), recipes.Fit(1200, 256, 0.01)
+        contract, fit = replace(recipe.contract, twins=twins), recipes.Fit(2400, 256, 0.01)
         problem = Problem(replace(recipe, contract=contract, fit=fit))
         space, _ = Run(problem, device, Checkpoint(tmp_path), progress=False).fitted()
         inputs = {name: torch.from_numpy(value)[None] for name, value in points.items()}

@@ -48,12 +48,13 @@ def with_card(proto, **changes):
 
 
 def test_a_users_model_is_listed_and_a_new_file_is_picked_up(model_folder, proto):
+    bundled = minmc_xl.models()
     for description in ("first", "again"):
         content = with_card(proto, description=description).SerializeToString()
         write_atomically(model_folder / "Desk.onnx", content)
         assert minmc_xl.load(" DESK ").card.description == description
     write_atomically(model_folder / "desk.failed.onnx", content)
-    assert set(minmc_xl.models()) == {*bundled_files(), "desk"}
+    assert set(minmc_xl.models()) == {*bundled, "desk"}
 
 
 def test_a_bundled_name_cannot_be_taken_over(model_folder, content):

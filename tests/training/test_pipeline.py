@@ -23,6 +23,7 @@ from minmc_training.run import Run
 from minmc_xl.cli import main
 from minmc_xl.errors import InputError
 from minmc_xl.files import write_atomically
+from minmc_xl.pricing.loading import open_model
 from tests.benchmarks.simulation import torchrun
 
 CPU = torch.device("cpu")
@@ -171,7 +172,7 @@ def test_a_failing_model_never_replaces_one_that_passed(trains, model_folder):
     assert trains(limit=1e-9) == 1
     after = files(model_folder)
     assert after.items() > before.items()
-    assert not minmc_xl.load(model_folder / "mine.failed.onnx").card.passed
+    assert not open_model(model_folder / "mine.failed.onnx").card.passed
     assert b"Failed" in after["mine.failed.html"]
     assert [name for name in minmc_xl.models() if "mine" in name] == ["mine"]
 

@@ -54,7 +54,7 @@ def _verdict(validation: "Validation", card: Card) -> Section:
     reason = f"missed {', '.join(missed)}" if missed else "the card sets no limits"
     verdict = "Passed: every limit is met" if validation.passed else f"Failed: {reason}"
     if card.quick:
-        verdict = f"A quick trial, not for pricing. Against its own limits: {verdict}"
+        verdict = f"{verdict}. A quick trial, not for pricing: these limits are its own"
     unit = "bp of vol" if _main(card) == "iv" else f"bp of {validation.comparison.unit}"
     found = summarise(validation.comparison.errors[_main(card)].signed)
     headline = {
