@@ -12,8 +12,9 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 if TYPE_CHECKING:
     from minmc_xl.calibration import calibrate
     from minmc_xl.market import Market
+    from minmc_xl.portfolio.frames import Portfolio
+    from minmc_xl.portfolio.ladder import ladder
     from minmc_xl.pricing import Model, load, models
-    from minmc_xl.pricing.ladder import ladder
     from minmc_xl.pricing.solve import solve
     from minmc_xl.quotes import Quotes, read_quotes
 
@@ -21,6 +22,7 @@ __all__ = [
     "InputError",
     "Market",
     "Model",
+    "Portfolio",
     "Quotes",
     "calibrate",
     "ladder",
@@ -35,7 +37,8 @@ _HOMES = {
     "Model": "pricing",
     "load": "pricing",
     "models": "pricing",
-    "ladder": "pricing.ladder",
+    "ladder": "portfolio.ladder",
+    "Portfolio": "portfolio.frames",
     "solve": "pricing.solve",
     "Quotes": "quotes",
     "read_quotes": "quotes",

@@ -14,7 +14,7 @@ from minmc_xl.errors import InputError
 from minmc_xl.pricing import Book, Model, load
 from minmc_xl.quotes import read_quotes
 from minmc_xl.quotes.bundled import SPY_CREDIT, SPY_QUOTES
-from minmc_xl.reports import Section, Table, Verdict, write_report
+from minmc_xl.reports import Section, Table, Verdict, render, save_report
 
 _TRADES = (
     (0, 370.0, "put"),
@@ -41,12 +41,12 @@ _FORMATS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", type=Path, default=Path("minmc-demo.html"), help="the report")
+    parser.add_argument("--out", type=Path, help="the report; by default minmc-demo.html")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.out.suffix.lower() != ".html":
+    if arguments.out and arguments.out.suffix.lower() != ".html":
         raise InputError(f"--out is {arguments.out}; it must name an .html file")
     model, quotes = load("heston"), read_quotes(SPY_QUOTES)
     fit = calibrate(model, quotes)
@@ -72,18 +72,19 @@ def run(arguments: argparse.Namespace) -> int:
     body = report.sections(fit)
     body.insert(-1, Section("A small book", [verdict, table, speed]))
     subtitle = f"{fit.quotes.describe()}, on 15 July 2022. {SPY_CREDIT}"
-    write_report(arguments.out, "Heston on SPY", subtitle, body)
+    page = render("Heston on SPY", subtitle, body)
+    path = save_report(page, arguments.out, default="minmc-demo.html", source=SPY_QUOTES)
 
     if arguments.json:
         check = {"trades": trades, "max_difference_bp": worst, "passed": verdict.passed}
-        extra = {"seconds": seconds, "credit": SPY_CREDIT, "report": str(arguments.out)}
+        extra = {"seconds": seconds, "credit": SPY_CREDIT, "report": str(path)}
         print(json.dumps(report.as_json(fit) | check | extra, indent=2))
     else:
         print(f"SPY options, 15 July 2022. {SPY_CREDIT}\n\n{report.as_text(fit)}\n")
         print(*(f"{name:>13}" for name in table.header))
         for trade in trades:
             print(*(f"{value:>13{_FORMATS.get(name, '')}}" for name, value in trade.items()))
-        print(f"\n{verdict.text}\n{speed}\nReport: {arguments.out}")
+        print(f"\n{verdict.text}\n{speed}\nReport: {path}")
     return 0 if verdict.passed else 1
 
 

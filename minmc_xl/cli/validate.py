@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import minmc_xl
 from minmc_xl.cli.train import require_training
 from minmc_xl.errors import InputError
-from minmc_xl.files import write_atomically
 from minmc_xl.pricing import open_model
+from minmc_xl.reports import save_report
 from minmc_xl.surrogate.card import Card
 
 if TYPE_CHECKING:
@@ -45,9 +45,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"--points is {arguments.points}; it must be from {allowed}")
     if arguments.seed is not None and not 0 <= arguments.seed < 2**32:
         raise InputError(f"--seed is {arguments.seed}; it must be from 0 to {2**32 - 1}")
-    path = arguments.out or Path(f"{model.path.stem}-validation.html")
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--out is {path}; it must name an .html file")
+    if arguments.out and arguments.out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out is {arguments.out}; it must name an .html file")
     require_training()
 
     from minmc_training.validation import truth_for, validate
@@ -57,7 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
     seed = secrets.randbits(32) if arguments.seed is None else arguments.seed
     fresh = arguments.fresh or arguments.points is not None or arguments.seed is not None
     result = validate(model, truth_for(recipe, count, seed, fresh=fresh))
-    write_atomically(path, result.report(model).encode("utf-8", "replace"))
+    default = f"{model.path.stem}-validation.html"
+    path = save_report(result.report(model), arguments.out, default=default, source=model.path)
     return print_outcome(model, result, path, arguments.json)
 
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from minmc_xl import pricing
 from minmc_xl.errors import InputError
-from minmc_xl.sheet.portfolio import one_model
+from minmc_xl.pricing import open_model
+from minmc_xl.sheet.portfolio import model_name
 from minmc_xl.surrogate.card import Input
 from minmc_xl.tables.cells import Answer, Cell, Grid, rectangle
 
@@ -18,15 +19,15 @@ def models() -> Answer:
 
 
 def info(model: Grid | None = None) -> Answer:
-    loaded = one_model(model)
+    loaded = open_model(model_name(model))
     card = loaded.card
     rows: list[Sequence[Cell]] = [
         ["model", card.name],
         ["description", card.description],
         ["validation", "passed" if card.passed else "FAILED"],
         ["reference", loaded.reference.description if loaded.reference else "none"],
-        ["sha256", loaded.sha256],
-        ["file", str(loaded.path)],
+        ["sha256", loaded.sha256 or "none: it has no network"],
+        ["file", str(loaded.path) if loaded.sha256 else "none"],
         *(["convention", text] for text in card.conventions),
         [],
         ["input", "meaning", "valid from", "to", "default", "position"],
@@ -34,6 +35,10 @@ def info(model: Grid | None = None) -> Answer:
             [item.name, meaning(item), *_range(item.low, item.high), default(item), position]
             for at, item in enumerate(card.inputs, start=1)
             for position in [float(at) if card.positional else "by label"]
+        ),
+        *(
+            [item.name, meaning(item), *_range(item.low, item.high), "optional", "by label"]
+            for item in loaded.contract.optional_terms
         ),
         [],
         ["trained domain", "meaning", "from", "to"],

@@ -1,11 +1,9 @@
 """Broadcasting a formula's ranges against each other, and reading their cells as arrays."""
 
-import math
 import struct
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,17 +12,10 @@ from numpy.typing import NDArray
 from minmc_xl.errors import InputError
 from minmc_xl.tables.cells import Cell, CellError, Grid
 from minmc_xl.tables.layout import Entry, is_blank_row
-from minmc_xl.tables.numbers import Numbers
 
 MAX_TRADES = 2_000_000
 
-Values = Any
-"""One value for all trades, or a flat array with one for each. A blank is None or NaN."""
-
-Rows = NDArray[np.intp]
-
 _NUMBERS = frozenset({float, int})
-_TEXT_NUMBERS = Numbers(())
 
 
 class Frame:
@@ -38,6 +29,7 @@ class Frame:
         if not ranges:
             self.height = self.width = self.size = 1
             self.rows = np.zeros(1, dtype=np.intp)
+            self._one_row: set[int] = set()
             return
         tall = {id(entry.table): entry for entry in ranges if entry.height > 1}
         # A range with one filled row is one row for all, unless it is as tall as another range:
@@ -57,12 +49,16 @@ class Frame:
         self.rows = np.flatnonzero(np.outer(down, across))
         """The flat positions of the trades."""
 
-    def values(self, entry: Entry, *, numeric: bool = True) -> Values:
-        """An entry's cells over the frame. Where `numeric`, text such as "5%" becomes a number."""
+    def is_shared(self, entry: Entry) -> bool:
+        """Whether an entry holds one value for all trades."""
+        return len(entry.cells) == 1 or (entry.width == 1 and id(entry.table) in self._one_row)
+
+    def values(self, entry: Entry) -> Any:
+        """An entry's one value, or a flat array over the frame. A blank is None or NaN."""
         cells, width = entry.cells, entry.width
         if len(cells) == 1:
-            return _clean(cells[0], numeric)
-        array = _array(cells, numeric).reshape(-1, width)
+            return cells[0] if type(cells[0]) is float else _clean(cells[0])
+        array = _array(cells).reshape(-1, width)
         if id(entry.table) in self._one_row:
             array = array[:1]
         if 1 < len(array) < self.height or 1 < width < self.width:
@@ -104,7 +100,7 @@ def _filled(grids: Iterable[Grid]) -> NDArray[np.bool_]:
     return np.trim_zeros(filled, "b") if blank else filled
 
 
-def _array(cells: Sequence[Cell], numeric: bool) -> NDArray[Any]:
+def _array(cells: Sequence[Cell]) -> NDArray[Any]:
     with suppress(struct.error, OverflowError):
         # Faster than numpy, and it refuses text. It would take TRUE for 1, though.
         numbers = np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
@@ -112,39 +108,18 @@ def _array(cells: Sequence[Cell], numeric: bool) -> NDArray[Any]:
             return numbers
     kinds = set(map(type, cells))
     others = set(cells) if not kinds & _NUMBERS else {c for c in cells if type(c) not in _NUMBERS}
-    cleaned = {cell: _clean(cell, numeric) for cell in others}
+    cleaned = {cell: _clean(cell) for cell in others}
     if any(cell != clean for cell, clean in cleaned.items()):
         cells = [cell if type(cell) in _NUMBERS else cleaned[cell] for cell in cells]
-    if numeric and set(map(type, cleaned.values())) <= {float, type(None)}:
+    if all(clean is None for clean in cleaned.values()):
         return np.array(cells, dtype=np.float64)
     return np.fromiter(cells, object, len(cells))
 
 
-def _clean(cell: Cell, numeric: bool) -> Cell:
+def _clean(cell: Cell) -> Cell:
     """None for any blank. Errors and booleans go on as text, which no numeric input accepts."""
     if isinstance(cell, str):
-        text = cell.strip()
-        return (_number(text) if numeric else text) if text else None
+        return cell.strip() or None
     if isinstance(cell, CellError):
         return cell.value
     return str(cell).upper() if isinstance(cell, bool) else cell
-
-
-@lru_cache(maxsize=4096)
-def _number(text: str) -> float | str:
-    try:
-        number = _TEXT_NUMBERS.cell(text)
-    except InputError:
-        return text
-    return text if math.isnan(number) else number
-
-
-def at_rows(values: Values, rows: Rows) -> Values:
-    """The values of some of the trades."""
-    return values[rows] if type(values) is np.ndarray and len(rows) < len(values) else values
-
-
-def is_given(values: Values) -> NDArray[np.bool_]:
-    """Where the values are not blank."""
-    array = np.asarray(values)
-    return ~np.isnan(array) if array.dtype.kind == "f" else array != np.array(None)

@@ -1,19 +1,33 @@
 """Telling a formula's arguments apart: values by position, name/value blocks, and tables."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from operator import iadd, itemgetter
+from itertools import compress, repeat
+from operator import and_, iadd, is_not, itemgetter
 from typing import NamedTuple
 
 from minmc_xl.errors import InputError
 from minmc_xl.tables.cells import Cell, CellError, Grid
 from minmc_xl.tables.grids import is_blank
-from minmc_xl.tables.vocabulary import is_bystander, is_word, key, name_of
+from minmc_xl.tables.titles import statements
+from minmc_xl.tables.vocabulary import (
+    INPUTS,
+    is_bystander,
+    is_word,
+    key,
+    keys,
+    meaning,
+    name_of,
+    unit_of,
+)
 
 TITLE_ROWS = 50
 """How far down a range or a file its labels are looked for."""
 
 MAX_LABELS = 1000
+_HEADINGS = keys("value, values, unit, units, description, note, notes, comment, source")
+_TOTALS = keys("total, totals, subtotal, sum")
 NO_LABEL = "(blank)"
 
 
@@ -31,8 +45,11 @@ class Entry(NamedTuple):
     """How many rows there were with those blank ones."""
 
 
-def read_arguments(grids: Sequence[Grid | None], own: frozenset[str]) -> list[Entry]:
-    """Values by position, and then by label. `own` holds the model's names for its inputs."""
+def read_arguments(grids: Sequence[Grid | None], own: frozenset[str]) -> list[list[Entry]]:
+    """The values by position and the pairs, and then the entries of each block or table.
+
+    `own` holds the model's names for its inputs.
+    """
     split = 0
     for grid in grids:
         if grid is not None and has_labels(grid, own):
@@ -43,17 +60,18 @@ def read_arguments(grids: Sequence[Grid | None], own: frozenset[str]) -> list[En
         split -= 1
     entries = [entry(at, grid) for at, grid in enumerate(grids[:split]) if grid is not None]
 
+    ranges = []
     rest = (grid for grid in grids[split:] if grid is not None)
     for grid in rest:
         if len(grid) > 1 or len(grid[0]) > 1:
-            entries += read_labelled(grid, own)
+            ranges.append(read_labelled(grid, own))
         elif not is_word(label := grid[0][0]):
             raise InputError(f"{_shown(label)} has no label; values by position must come first")
         elif (values := next(rest, None)) is None:
             raise InputError(f"the label {_shown(label)} has no value after it")
         else:
             entries.append(entry(str(label), values))
-    return entries
+    return [entries, *ranges]
 
 
 def entry(label: str | int, grid: Grid) -> Entry:
@@ -109,7 +127,7 @@ def _are_words(cells: Sequence[Cell]) -> bool:
 
 
 def _is_input(cell: Cell, own: frozenset[str]) -> bool:
-    return isinstance(cell, str) and name_of(cell, own) is not None
+    return isinstance(cell, str) and meaning(cell, own) is not None
 
 
 def _is_known(cell: Cell, own: frozenset[str]) -> bool:
@@ -124,7 +142,7 @@ def read_labelled(grid: Grid, own: frozenset[str]) -> list[Entry]:
     if header is None:
         entries = _block(grid, own)
     else:
-        entries = [*_above_table(grid[:header], own), *_table(grid[header], grid[header + 1 :])]
+        entries = [*_titles(grid[:header], own), *_table(grid[header], grid[header + 1 :], own)]
     if len(entries) > MAX_LABELS:
         raise InputError(f"a range has {len(entries):,} labels; the limit is {MAX_LABELS:,}")
     return entries
@@ -150,7 +168,7 @@ def header_row(grid: Grid, own: frozenset[str]) -> int | None:
     top = grid[:TITLE_ROWS]
     for at, row in enumerate(top if len(top[0]) > 1 else ()):
         may_be_labels = type(row[1]) is not float and (is_word(row[1]) or is_blank(row[1]))
-        if may_be_labels and any(_is_input(cell, own) for cell in row[1:]):
+        if may_be_labels and _names_inputs(row, own) and not _is_in_a_block(top, at, own):
             return at
     first = next((at for at, row in enumerate(top) if not _is_title(row, own)), 0)
     if len(top[0]) == 1:
@@ -165,21 +183,41 @@ def header_row(grid: Grid, own: frozenset[str]) -> int | None:
     return None if all(map(is_word, below)) else first
 
 
+def _names_inputs(row: Sequence[Cell], own: frozenset[str]) -> bool:
+    """Whether an input's label stands past the first cell, and none has its number beside it."""
+    is_input = [_is_input(cell, own) for cell in row]
+    has_value = (
+        type(cell) is float or (type(cell) is str and cell[:1].isdigit()) for cell in row[1:]
+    )
+    return any(is_input[1:]) and not any(map(and_, is_input, has_value))
+
+
+def _is_in_a_block(rows: Grid, at: int, own: frozenset[str]) -> bool:
+    """Whether a row such as "side, S" is a label with a value that only looks like another."""
+    first = rows[at][0]
+    name = name_of(first, own) if isinstance(first, str) else None
+    if name is None or name in own or name == "ignore":
+        return name == "ignore"
+    labels = [row[0] for row in rows if isinstance(row[0], str) and len(row[0].strip()) > 1]
+    is_pair = sum(not is_blank(cell) for cell in rows[at]) == 2
+    return is_pair and (len(rows) == 1 or any(name_of(label, own) in INPUTS for label in labels))
+
+
 def _is_title(row: Sequence[Cell], own: frozenset[str]) -> bool:
-    alone = len(row) > 1 and all(map(is_blank, row[1:]))
-    return is_blank_row(row) or (alone and isinstance(row[0], str) and not _is_input(row[0], own))
+    """Or a heading inside a block: text with nothing beside it, or with "Value"."""
+    if is_blank_row(row) or len(row) == 1 or not isinstance(row[0], str):
+        return is_blank_row(row)
+    names_nothing = name_of(row[0], own) == "market" or not _is_input(row[0], own)
+    return names_nothing and all(is_blank(cell) or key(str(cell)) in _HEADINGS for cell in row[1:])
 
 
-def _above_table(rows: Grid, own: frozenset[str]) -> Iterator[Entry]:
-    """Titles are passed over, but not a line such as "Spot, 4500"."""
-    for label, *rest in rows:
-        filled = [cell for cell in rest if not is_blank(cell)]
-        if len(filled) == 1 and (_is_input(label, own) or type(filled[0]) is float):
-            yield Entry(_label(label), filled)
+def _titles(rows: Grid, own: frozenset[str]) -> Iterator[Entry]:
+    for row in rows:
+        yield from (Entry(label, [value]) for label, value in statements(row, own))
 
 
-def _table(header: Sequence[Cell], rows: Grid) -> Iterator[Entry]:
-    height, rows = len(rows), without_blank_end(rows)
+def _table(header: Sequence[Cell], rows: Grid, own: frozenset[str]) -> Iterator[Entry]:
+    height, rows = len(rows), without_blank_end(_without_totals(header, rows, own))
     if not rows or (len(rows) <= 2 and all(map(is_blank_row, rows))):
         raise InputError("the table has a header but no rows")
     flat = _flat(rows)
@@ -187,19 +225,69 @@ def _table(header: Sequence[Cell], rows: Grid) -> Iterator[Entry]:
         cells = flat[at :: len(header)]
         if not is_blank(label):
             yield Entry(_label(label), cells, 1, rows, height)
-        elif at and not all(map(is_blank, cells)):  # a first column without a header names the rows
-            yield Entry(NO_LABEL, cells, 1, rows, height)
+        elif not all(map(is_blank, cells)):  # a first column without a header names the rows
+            yield Entry(NO_LABEL if at else "index", cells, 1, rows, height)
+
+
+def _without_totals(header: Sequence[Cell], rows: Grid, own: frozenset[str]) -> Grid:
+    """With a blank row for each that says Total, and has no strike or expiry but their sums."""
+    names = [
+        found.name if isinstance(c, str) and (found := meaning(c, own)) else None for c in header
+    ]
+    terms = [at for at, name in enumerate(names) if name in ("strike", "expiry", "moneyness")]
+    if not terms or not (rows := list(rows)):
+        return rows
+    end = len(without_blank_end(rows))
+    last = end - 1 - (end > 1 and is_blank_row(rows[end - 1]))
+    first_term = map(type, map(itemgetter(terms[0]), rows[:end]))
+    for at in [*compress(range(end), map(is_not, first_term, repeat(float))), last]:
+        row = rows[at]
+        if all(
+            is_blank(row[t]) or _says_total(row[t]) or (at == last > 1 and _is_sum(rows, at, t))
+            for t in terms
+        ) and any(map(_says_total, row)):
+            rows[at] = [None] * len(header)
+    return rows
+
+
+def _says_total(cell: Cell) -> bool:
+    return isinstance(cell, str) and not _TOTALS.isdisjoint(map(key, cell[:80].split()))
+
+
+def _is_sum(rows: Grid, at: int, column: int) -> bool:
+    cell = rows[at][column]
+    above = (row[column] for row in rows[:at])
+    return type(cell) is float and math.isclose(
+        cell, sum(c for c in above if type(c) is float), rel_tol=1e-4
+    )
 
 
 def _block(grid: Grid, own: frozenset[str]) -> list[Entry]:
-    first = next((at for at, row in enumerate(grid) if not _is_title(row, own)), 0)
-    rows = [row for row in grid[first:] if type(row[1]) is float or not is_blank_row(row)]
+    titles, rows, ignored = [], [], []
+    for row in grid:
+        if type(row[1]) is not float and _is_title(row, own):
+            titles.append(row[:1])
+        elif isinstance(row[0], str) and len(row) > 2 and name_of(row[0]) == "ignore":
+            ignored.append(Entry(row[0], row[1:], len(row) - 1))
+        else:
+            rows.append(row)
     end = len(grid[0])
     while end > 2 and all(is_word(row[end - 1]) or is_blank(row[end - 1]) for row in rows):
         end -= 1  # a column of remarks
-    if end > 2 and any(_is_input(cell, own) for row in rows for cell in row[1:end]):
+    beyond = (
+        cell for row in rows if name_of(_label(row[0])) != "underlying" for cell in row[2:end]
+    )
+    if any(isinstance(cell, str) and name_of(cell, own) in (own or INPUTS) for cell in beyond):
         raise InputError("two blocks stand side by side; give each as its own argument")
-    return [Entry(_label(row[0]), row[1:end], end - 1) for row in rows]
+    entries = [Entry(_with_unit(row, end), row[1:end], end - 1) for row in rows]
+    return [*_titles(titles, own), *entries, *ignored]
+
+
+def _with_unit(row: Sequence[Cell], end: int) -> str:
+    """A remark such as "months" beside a number is its label's unit."""
+    label = _label(row[0])
+    units = [cell for cell in row[end : end + 1] if isinstance(cell, str) and unit_of(cell)]
+    return f"{label} ({units[0]})" if units and name_of(label) and "(" not in label else label
 
 
 def _label(cell: Cell) -> str:

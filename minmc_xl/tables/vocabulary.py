@@ -255,6 +255,11 @@ def name_of(label: str, own: frozenset[str] = frozenset()) -> str | None:
     return found.name if found and found.unit not in _UNIT_APPLIES else None
 
 
+def unit_of(word: str) -> str | None:
+    """The unit that a word names, if numbers in it need converting."""
+    return next((unit for unit in _UNITS.get(key(word), ()) if unit in _UNIT_APPLIES), None)
+
+
 def _meanings(spelling: str) -> list[Meaning]:
     """A gloss may repeat the name or give a unit, as in "Spot (S)" or "Expiry (days)"."""
     if spelling in _MEANINGS:

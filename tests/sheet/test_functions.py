@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 import minmc_xl
-from minmc_xl.pricing.ladder import ladder
+from minmc_xl.portfolio.ladder import ladder
 from minmc_xl.sheet.functions import FUNCTIONS
 from minmc_xl.tables.cells import MAX_TEXT, CellError
 from tests.sheet.cells import (

@@ -132,6 +132,6 @@ def test_an_unforeseen_failure_is_an_error_cell_and_is_logged(monkeypatch, caplo
     def fail(name):
         raise MemoryError
 
-    monkeypatch.setattr("minmc_xl.sheet.portfolio.load", fail)
+    monkeypatch.setattr("minmc_xl.portfolio.model_names.load", fail)
     assert column("PRICE", "heston", HESTON, MARKET, TRADE) == [CellError.VALUE]
     assert caplog.records[0].exc_info[0] is MemoryError

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import minmc_xl
-from minmc_xl.pricing import ladder as module
-from minmc_xl.pricing.ladder import ladder
+from minmc_xl.portfolio import ladder as module
+from minmc_xl.portfolio.ladder import ladder
 
 HESTON = {"kappa": 2, "theta": 0.04, "sigma": 0.5, "rho": -0.7, "v0": 0.03}
 BOOK = {"spot": 100, "strike": [90, 100, 115], "expiry": [0.5, 1, 2], "rate": 0.03}
