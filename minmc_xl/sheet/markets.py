@@ -10,11 +10,12 @@ from minmc_xl.arrays import Floats
 from minmc_xl.calibration.labelled import split_settings
 from minmc_xl.errors import InputError
 from minmc_xl.market import Market, checks, summary, tables
+from minmc_xl.portfolio.columns import at_rows
 from minmc_xl.sheet import fits, pages, smiles
 from minmc_xl.sheet.page_builder import Draft
 from minmc_xl.sheet.pages import Area, Page
 from minmc_xl.tables import dates, layout, vocabulary
-from minmc_xl.tables.broadcast import Frame, at_rows
+from minmc_xl.tables.broadcast import Frame
 from minmc_xl.tables.cells import Answer, Cell, CellError, Grid, rectangle
 
 _FURTHEST_STRIKE = 30.0
@@ -49,7 +50,7 @@ def vol(
 
     entries = [layout.entry("strike", strike), layout.entry("expiry", expiry)]
     frame = Frame(entries)
-    given = [at_rows(frame.values(entry, numeric=False), frame.rows) for entry in entries]
+    given = [at_rows(frame.values(entry), frame.rows) for entry in entries]
     strike_cells, expiry_cells = (np.broadcast_to(cells, frame.rows.shape) for cells in given)
     longest = max(_LONGEST_BARE_EXPIRY, 1.5 * surface.smiles.expiries[-1])
     strikes, bad_strikes = _read(strike_cells, lambda cell: _strike(cell, market))

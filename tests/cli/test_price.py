@@ -1,8 +1,12 @@
 import csv
 import io
 import json
+import math
 from datetime import date
+from pathlib import Path
+from random import Random
 
+import numpy as np
 import openpyxl
 import pytest
 
@@ -168,3 +172,209 @@ def test_bad_input_exits_2_with_one_line(price, text, options, message):
 def test_the_output_never_replaces_the_trades(price, tmp_path):
     assert "would overwrite" in price(CLEAN, *SET, "--out", tmp_path / "trades.csv")[2]
     assert (tmp_path / "trades.csv").read_text() == CLEAN
+
+
+FILES = Path(__file__).with_name("trades")
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "options", "right"),
+    [
+        ("cash_dividend.csv", "black-scholes", [], 6.666),
+        ("rebate.csv", "heston-barrier", [], 7.039),
+        ("flat_vol_barrier.csv", "heston-barrier", [], 6.787),
+        ("forward_start_dispersed.csv", "heston-forward-start", [], 1.4314),
+        ("rate_in_title.csv", "heston", SET, 9.138),
+        ("two_trade_sheets.xlsx", "heston", [*SET, "--sheet", "London"], 9.138),
+    ],
+)
+def test_terms_and_stated_rates_are_priced(price, name, model, options, right):
+    status, output, _ = price(FILES / name, *options, "--json", model=model)
+    assert (status, prices(output)[0]) == (0, pytest.approx(right, abs=3e-3))
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs"),
+    [
+        ("two_inputs_in_title.csv", {"rate": 0.04, "dividend": 0.02}),
+        ("hidden_market_sheet.xlsx", {"rate": 0.04, "dividend": 0.01}),
+        ("comma_in_note.csv", {"spot": 1.085, "strike": 1.095}),
+    ],
+)
+def test_inputs_are_found_wherever_the_file_states_them(price, name, inputs):
+    right = minmc_xl.load("heston").price(
+        **HESTON | {"spot": 100, "strike": 100} | inputs, expiry=1
+    )
+    assert prices(price(FILES / name, *SET, "--json")[1])[0] == pytest.approx(right, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Rate = 4%",
+        "rate:,0.04",
+        "Book,London,Interest rate,4%",
+        "Open trades; Rate: 4.0%; Desk: EQ",
+        "Book: EQ1 valued at a rate of 4%",
+        "Rate (%),4",
+        "Exported 2025-01-15 17:00\nPage,1\nr,0.04",
+        "Dividend: 0 Rate: 4%",
+    ],
+)
+def test_a_rate_in_the_title_however_it_is_written(price, title):
+    output = price(f"{title}\nspot,strike,expiry\n100,100,1\n", *SET, "--json")[1]
+    assert prices(output) == [pytest.approx(9.138, abs=1e-3)]
+
+
+@pytest.mark.parametrize("title", ["Interest: 4%", "Funding,0.04", "Marked at 4%", "American puts"])
+def test_a_title_that_may_change_the_price_is_refused_until_it_is_ignored(price, title):
+    text = f"{title}\nspot,strike,expiry\n100,100,1\n"
+    status, _, errors = price(text, *SET)
+    assert status == 2
+    assert price(text, *SET, "--ignore", errors.split('"')[-2])[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "options", "message"),
+    [
+        ("american_put.csv", "black-scholes", [], "exercise is 'American'"),
+        ("american_put.csv", "black-scholes", ["--ignore", "exercise"], "exercise is 'American'"),
+        ("geometric_asian.csv", "black-scholes-asian", [], "averaging is 'geometric'"),
+        (
+            "point_for_thousands.csv",
+            "heston",
+            [*SET, "--set", "spot=4500"],
+            "settles the decimal mark",
+        ),
+        ("open_quote.csv", "heston", SET, "line 2"),
+        ("two_trade_sheets.xlsx", "heston", SET, "pick one with --sheet"),
+        ("codes.csv", "heston", SET, '--ignore "ISIN no,Desk code"'),
+    ],
+)
+def test_what_cannot_be_priced_is_refused(price, name, model, options, message):
+    status, _, errors = price(FILES / name, *options, model=model)
+    assert (status, errors.count("\n")) == (2, 1)
+    assert message in errors
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("codes.csv", "ascii"),
+        ("windows_1252.csv", "cp1252"),
+        ("formula_after_semicolon.csv", "ascii"),
+    ],
+)
+def test_the_files_own_columns_come_out_as_they_went_in(price, tmp_path, name, encoding):
+    options = (*SET, "--ignore", "ISIN no,Desk code", "--out")
+    assert price(FILES / name, *options, tmp_path / "out.csv")[0] == 0
+    given = list(csv.reader((FILES / name).read_text(encoding).splitlines()))
+    written = (tmp_path / "out.csv").read_text("utf-8-sig").splitlines()
+    assert [row[:-1] for row in csv.reader(written)] == given
+    assert not any(
+        cell.startswith("=") for row in csv.reader(written, delimiter=";") for cell in row
+    )
+
+    assert price(FILES / name, *options, tmp_path / "out.xlsx")[0] == 0
+    _, first, *_ = openpyxl.load_workbook(tmp_path / "out.xlsx").active.iter_rows(values_only=True)
+    assert first[0] == given[1][0]
+    assert first[given[0].index("spot")] == 100
+
+
+def test_no_later_column_runs_as_a_formula_where_lists_split_at_semicolons(price):
+    output = price("spot,strike,expiry,notes\n100,100,1,x;=1+1;@A\n", *SET)[1]
+    cells = [cell for row in csv.reader(output.splitlines(), delimiter=";") for cell in row]
+    assert len(cells) > 2
+    assert not any(cell.startswith(("=", "@")) for cell in cells)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_bystanders_text_passes_through_and_changes_no_price(price, expected, seed):
+    random = Random(seed)
+    pieces = ["007", "12E3", "1,5", "1.000", "01/02/2025", "é", '"', " x", "%", "TRUE", "9" * 22]
+    notes = [["".join(random.choices(pieces, k=2)).strip() for _ in range(2)] for _ in range(2)]
+    header, *rows = csv.reader(CLEAN.splitlines())
+    text = io.StringIO()
+    extended = [[*row, *more] for row, more in zip(rows, notes, strict=True)]
+    csv.writer(text).writerows([[*header, "Comment", "Own code"], *extended])
+    _, *written = csv.reader(io.StringIO(price(text.getvalue(), *SET, "--ignore", "own code")[1]))
+    assert [row[:-1] for row in written] == extended
+    assert [float(row[-1]) for row in written] == expected
+
+
+def test_a_booking_export_with_its_own_greeks_percentages_and_a_total(price):
+    text = (
+        "Trade ID,Underlying,Buy/Sell,Lots,Put/Call,Style,Status,Spot,Strike,DTE,Vol (%),Rate %,"
+        "Delta,Theta\n"
+        "1,ABC,Buy,10,Call,European,Live,100,105,365,22,4,0.5,-3.1\n"
+        "2,ABC,Sell,5,Put,E,Confirmed,100,90%,73,25.5,0.1,-0.2,-4\n"
+        "Total,,,15,,,,,,,,,0.3,-7.1\n"
+    )
+    right = minmc_xl.load("black-scholes").price(
+        vol=[0.22, 0.255], spot=100, strike=[105, 90], expiry=[1, 0.2], rate=[0.04, 0.001],
+        option_type=["call", "put"],
+    )  # fmt: skip
+    status, output, _ = price(text, "--json", model="black-scholes")
+    assert (status, prices(output)) == (0, pytest.approx(right, rel=1e-5))
+
+
+def test_json_names_each_trades_engine_and_error(price):
+    output = price("spot,strike,expiry\n100,100,1\n100,100,12Y\n100,-1,1\n", *SET, "--json")[1]
+    network, formula, refused = json.loads(output)["trades"]
+    assert [t["engine"] for t in (network, formula, refused)] == ["network", "formula", None]
+    assert 0 <= formula["error"] < 1e-6 < network["error"] < 0.05
+
+
+def test_a_fit_that_did_not_converge_says_so(price, tmp_path):
+    (tmp_path / "fit.json").write_text(json.dumps({"parameters": HESTON, "converged": False}))
+    status, output, errors = price(CLEAN, "--inputs", tmp_path / "fit.json", "--json")
+    assert status == 0
+    assert "did NOT converge" in errors
+    assert "did NOT converge" in json.loads(output)["warnings"][0]
+
+
+def test_a_workbook_with_a_market_by_underlying_a_curve_and_dividends(price, tmp_path):
+    path = save(
+        tmp_path / "book.xlsx",
+        Trades=[["Ticker", "Strike", "Expiry"], ["BBB", 50, 2], ["AAA", 100, 1]],
+        Spots=[["Underlying", "Spot"], ["AAA", 100], ["BBB", 48]],
+        Curve=[["Tenor", "Zero rate"], ["1Y", 0.04], ["2Y", 0.03]],
+        Dividends=[["Underlying", "Ex date", "Amount"], ["AAA", 0.5, 2.0]],
+    )
+    forwards = [48 * math.exp(0.06), (100 - 2 * math.exp(-0.02)) * math.exp(0.04)]
+    right = minmc_xl.load("heston").price(
+        **HESTON, forward=forwards, discount=np.exp([-0.06, -0.04]), strike=[50, 100], expiry=[2, 1]
+    )
+    assert prices(price(path, *SET, "--json")[1]) == pytest.approx(right, rel=1e-5)
+
+
+def test_a_sheet_of_unknown_numbers_is_not_passed_over(price, tmp_path):
+    trades = [["spot", "strike", "expiry"], [100, 100, 1]]
+    path = save(tmp_path / "book.xlsx", Trades=trades, Market=[["Funding", 0.04], ["Repo", 0.01]])
+    assert '"Funding,Repo"' in price(path, *SET)[2]
+
+
+def test_a_calibration_keeps_its_forwards_and_a_market_reprices_the_quote(
+    price, shared_data, tmp_path, capsys
+):
+    """The put is quoted at 425 to 465. Heston's fit is 1.4 vol points above the market there."""
+    path = shared_data / "raw" / "cboe_spx_2022-06-10.csv"
+    assert main(["calibrate", str(path), "--json", "--no-report"]) == 0
+    (tmp_path / "fit.json").write_text(fit := capsys.readouterr().out)
+    quotes = minmc_xl.read_quotes(path)
+    row = np.abs(quotes.expiry - 924 / 365).argmin()
+    carry = {"forward": quotes.forward[row], "discount": quotes.discount[row]}
+    right = minmc_xl.load("heston").price(
+        **json.loads(fit)["parameters"], **carry, strike=3900, expiry=924 / 365, option_type="put"
+    )
+    trade, options = (
+        "strike,expiry,type\n3900,2024-12-20,put\n",
+        ("--valuation-date", "2022-06-10", "--json"),
+    )
+    for spot in ([], ["--set", "spot=3900.86"]):
+        output = price(trade, "--inputs", tmp_path / "fit.json", *options, *spot)[1]
+        assert prices(output) == [pytest.approx(right, abs=2e-4 * carry["forward"])]
+
+    minmc_xl.Market.from_quotes(quotes).save(tmp_path / "spx.json")
+    output = price(trade, "--market", tmp_path / "spx.json", *options, model="black-scholes")[1]
+    assert 425 < prices(output)[0] < 465

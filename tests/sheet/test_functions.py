@@ -69,7 +69,7 @@ def test_check_agrees_with_a_published_price():
 
 def test_explain_says_who_answered_or_why_not():
     network, blank, formula_, refused = column(
-        "EXPLAIN", "heston", *P, 100.0, 100.0, [1.0, None, 30.0, 1.0], [0.0, None, 0.0, 5.25]
+        "EXPLAIN", "heston", *P, 100.0, 100.0, [1.0, None, "30Y", 1.0], [0.0, None, 0.0, 5.25]
     )
     assert "network answered" in network
     assert blank is None

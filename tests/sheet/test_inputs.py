@@ -206,10 +206,10 @@ def test_labels_may_follow_positions_but_not_lead_them():
     assert "must come first" in why("PRICE", "heston", HESTON, 100.0, 105.0, 1.0)
 
 
-@pytest.mark.parametrize("label", ["Interest", "divdend", "Rate (%)", None, NA])
-def test_an_unknown_label_is_refused_while_an_input_is_left_to_its_default(label):
+@pytest.mark.parametrize("label", ["Interest", "divdend", "Rate (bp)", None, NA])
+def test_an_unknown_label_is_refused_whatever_else_is_given(label):
     assert price(HESTON, {"spot": 100.0, label: 0.05}, TRADE) == [VALUE]
-    assert price(HESTON, MARKET | {label: 0.05}, TRADE) == [close(heston())]
+    assert price(HESTON, MARKET | {label: 0.05}, TRADE) == [VALUE]
 
 
 def test_an_unknown_label_straight_after_positions_is_no_rate():
@@ -218,9 +218,8 @@ def test_an_unknown_label_straight_after_positions_is_no_rate():
     assert "did you mean dividend?" in why("PRICE", "heston", *inputs)
 
 
-def test_explain_names_what_was_assumed_and_passed_over():
+def test_explain_names_what_was_assumed():
     assert "rate 0" in column("EXPLAIN", "heston", *P, 100.0, 105.0, 1.0)[0]
-    assert "Passed over: colour" in column("EXPLAIN", "heston", *POSITIONAL, {"colour": "red"})[0]
 
 
 def test_bystanders_are_passed_over():
