@@ -30,6 +30,9 @@ def in_blocks(columns: Sequence[Column], above: Sequence[Any], puts_first: bool)
         replace(column, block=stems[:at].count(stem)) if counts[stem] == size else column
         for at, (stem, column) in enumerate(zip(stems, columns, strict=True))
     ]
+    if any(c.key == "symbol" and c.block is not None for c in numbered):
+        # A lone column of strikes may belong to one block only, and each symbol has its own.
+        numbered = [c for c in numbered if c.key != "strike" or c.block is not None]
     headings = [above[span] for span in spans(numbered)]
     expiries = list(map(_expiry_in, headings))
     if None in expiries or len(set(expiries)) < 2:

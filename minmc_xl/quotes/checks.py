@@ -16,6 +16,7 @@ _MATERIAL = 1e-3
 _LARGEST_SPOT_DRIFT = 1.5
 _LARGEST_BASIS, _LARGEST_CARRY = 0.15, 0.25
 """The first forward's logarithm lies within the basis, plus the carry a year, of the spot's."""
+_DISCOUNTS_APART = 0.15
 _APART, _APART_THROUGHOUT = 0.1, 0.03
 """How far the vols of calls and puts may differ: at one expiry, and at most of them."""
 
@@ -41,6 +42,20 @@ def require_usual_rates(rates: Floats, expiries: Floats) -> None:
             f"put-call parity gives a rate of {rates[at]:.1%} at {_days(expiries[at])}, as it "
             f"may where {cause}; set rate"
         )
+
+
+def require_given_rates(batch: Batch, pairs: list[Pairs]) -> None:
+    """A discount factor that was given is not far from one that parity determines well."""
+    for item in pairs:
+        given = batch["discount"][item.puts[0]]
+        if len(item.strikes) < 4 or given > 1 - _DISCOUNTS_APART:
+            continue
+        found, error = item.discount()
+        if given + _DISCOUNTS_APART + 5 * error < found < 1.001:
+            raise InputError(
+                f"the discount factor is {given:.3f} at {_days(item.expiry)}, and put-call parity "
+                f"gives {found:.3f}; check rate, which is a decimal, or leave it out"
+            )
 
 
 def require_usual_forwards(batch: Batch, expiries: Sequence[float], found: Sequence[float]) -> None:

@@ -13,10 +13,11 @@ from minmc_xl.quotes import symbols
 from minmc_xl.quotes.batch import Batch
 from minmc_xl.quotes.bid_ask import Quoted, RemainingCells, read_quoted
 from minmc_xl.quotes.columns import EXERCISE_STYLES, EXPIRY_KEYS, MEASURES, STRIKE_KEYS
-from minmc_xl.quotes.selection import Calendar, one_underlying
+from minmc_xl.quotes.expiries import Calendar
 from minmc_xl.quotes.settings import Settings
 from minmc_xl.quotes.symbols import Pillar
 from minmc_xl.quotes.table import QuoteTable
+from minmc_xl.quotes.underlyings import one_underlying
 from minmc_xl.tables import vocabulary
 from minmc_xl.tables.grids import is_blank
 from minmc_xl.tables.headings import heading
@@ -66,6 +67,7 @@ class Fields:
         self.by_delta = strike_key == "delta" or bool((batch["pillar"] > Pillar.ATM).any())
         self.quoted: Quoted = read_quoted(source, settings, by_delta=self.by_delta)
         self._read_market()
+        self._require_whole_carry()
 
     def _read_strikes(self, key: str) -> None:
         cells = self._table.cells[key]
@@ -120,10 +122,10 @@ class Fields:
         words = [word for word, count in counts.items() if count > max(1, self.batch.size / 20)]
         if len(words) >= fewest:
             name = self._table.headings[key].text
-            raise InputError(
-                f"{name} holds {' and '.join(map(repr, sorted(words)[:3]))}, neither call nor put; "
-                f"set columns to say which, as in call={min(words)}, or write call and put"
-            )
+            shown, word = " and ".join(map(repr, sorted(words)[:3])), min(words)
+            remedy = f", or set columns to say which, as in call={word} or put={word}"
+            is_word = word[0].isalpha() and word not in ("True", "False")
+            raise InputError(f"{name} holds {shown}; write call and put{remedy * is_word}")
 
     def _read_exercise(self) -> str | None:
         cells = set(self._source.cells("exercise")) if "exercise" in self._table.cells else ()
@@ -163,6 +165,19 @@ class Fields:
                 low = 0 if key in _POSITIVE else -1 if key in _RATES else -1e-300
                 high = 2 if key in ("discount", *_RATES) else 1e100
                 self._source.drop_unreadable(~((batch[key] > low) & (batch[key] <= high)), key, key)
+
+    def _require_whole_carry(self) -> None:
+        """A borrow cost or a cash dividend is not read, so the spot cannot give the forward."""
+        batch, table = self.batch, self._table
+        if "carry" not in table.cells or "forward" in batch or self._settings.dividend is not None:
+            return
+        has_pairs = {-1, 1} <= set(batch["side"][batch["price"] > 0].tolist())
+        from_spot = {"spot", "rate", "dividend"} <= batch.keys() or not has_pairs
+        if from_spot and np.nan_to_num(self._source.values("carry")).any():
+            raise InputError(
+                f"{table.headings['carry'].text} changes the forward, and is not read; add a "
+                "column of forwards, or set dividend to the whole yield"
+            )
 
     def _scale_rates(self) -> None:
         """A column of rates is in percent if it plainly is, or if its neighbours are."""

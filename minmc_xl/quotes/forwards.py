@@ -31,6 +31,8 @@ def add_forwards(batch: Batch, *, in_coin: bool, exercise: str | None) -> None:
     pairs = [item.near_the_money() for item in pairs]
     if "discount" not in batch:
         batch["discount"] = np.exp(-_parity_rates(batch, pairs) * batch["expiry"])
+    elif not in_coin:
+        checks.require_given_rates(batch, pairs)
     if not source:
         batch["forward"] = _parity_forwards(batch, pairs, in_coin) if pairs else _from_spot(batch)
     checks.require_parity(batch, pairs, source, in_coin=in_coin)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import Any
@@ -140,8 +140,11 @@ class _Finder:
             return None
         columns = self._named(header, top + depth, skip=across)
         columns = [column for column in columns if not column.is_quote]
+        lost = self._unlabelled(header, top + depth, across, columns)
         context = " ".join(str(c) for c in self._cells_above(top) if self._is_caption(c))
         axes = self._axes(header, top + depth, across, columns, context)
+        if axes and axes[0].index in lost:
+            axes = self._axes(header, top + depth, across, columns, context, skip=lost) or axes
         if axes is None:
             return None
         down, along = axes
@@ -150,14 +153,33 @@ class _Finder:
         said = {idea for word in context.split() for idea in heading(word).ideas}
         names = {index: heading(_title(*header[index])) for index in across}
         said = said.union(*(name.ideas for name in names.values()))
-        for index, label in across.items():
-            name = names[index]
+        for index, label in (across | lost).items():
+            if index == down.index:
+                continue
+            name = names.get(index) or names[min(across)]
             if symbols.pillar(label):
                 name = replace(name, ideas=name.ideas - {"call", "put"})
             if "vol" in said:
                 name = replace(name, ideas=name.ideas | {"vol"})
             columns.append(Column(index, quote_key(name), name, name.side, label))
         return self._layout(top, depth, [down, *columns], along)
+
+    def _unlabelled(
+        self, header: list[tuple[Any, Any]], first: int, across: dict[int, Any], named: list[Column]
+    ) -> dict[int, Any]:
+        """Columns of a grid's values whose label is lost. They are dropped, but counted."""
+        low, high = min(across), max(across)
+        taken = {*across, *(column.index for column in named)}
+        return {
+            index: f"column {index + 1}"
+            for index, (upper, lower) in list(enumerate(header))[max(low - 1, 1) : high + 2]
+            if index not in taken and is_blank(lower) and upper != IGNORED
+            if self._are_alike(self._sample(first, index), self._sample(first, low))
+        }
+
+    def _are_alike(self, cells: list[Any], others: list[Any]) -> bool:
+        ratios = np.array(list(map(self._value, cells))) / np.array(list(map(self._value, others)))
+        return bool(((ratios > 0.5) & (ratios < 2)).mean() > 0.5)
 
     def _require_known_parts(self, top: int, depth: int, across: dict[int, Any]) -> None:
         """Words that repeat under a grid's labels may be bid and ask, in any order."""
@@ -178,10 +200,11 @@ class _Finder:
         across: dict[int, Any],
         columns: list[Column],
         context: str,
+        skip: Collection[int] = (),
     ) -> tuple[Column, Column] | None:
         """The column that runs down the grid's side, and what runs along its top."""
         named = [c for c in columns if c.key in (*EXPIRY_KEYS, *STRIKE_KEYS)]
-        others = {column.index for column in columns}
+        others = {*skip, *(column.index for column in columns)}
         beside = [
             i for i in range(min(across)) if i not in others and _filled(self._sample(first, i))
         ]

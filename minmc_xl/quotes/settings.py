@@ -184,7 +184,7 @@ def settings_from_labels(given: Mapping[Any, Any]) -> dict[str, Any]:
         elif units and "%" not in str(value) and not math.isnan(n := Numbers([]).cell(value)):
             value = n / 100 if "percent" in units else f"{n:f} {min(units)}"
         if name in settings and settings[name] != value:
-            raise InputError(f"{name} is given twice, as {settings[name]} and {value}")
+            raise InputError(f"{name} is given twice, as {settings[name]!s:.60} and {value!s:.60}")
         settings[name] = value
     return settings
 

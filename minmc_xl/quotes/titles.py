@@ -12,7 +12,7 @@ from minmc_xl.tables.grids import Rows, is_blank
 from minmc_xl.tables.headings import heading
 from minmc_xl.tables.numbers import Numbers
 
-_NUMBERS = ("spot", "rate", "dividend", "forward", "discount")
+_NUMBERS = ("spot", "rate", "dividend", "forward", "discount", "carry")
 _AS_OF = re.compile(r"\bas (?:of|at|on)\b:? *(.+)", re.IGNORECASE)
 
 

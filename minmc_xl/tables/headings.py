@@ -16,6 +16,7 @@ _NAMED_IDEAS = {
     "valuation_date": "date",
     "underlying": "name",
     "weights": "weight",
+    **dict.fromkeys(("borrow", "cash_dividend", "cash_dividends"), "carry"),
 }
 """The vocabulary's names that can head a column of quotes, and the idea in each."""
 
@@ -60,7 +61,7 @@ def _ideas_of_words() -> dict[str, str]:
     ideas = {word: idea for idea, words in _WORDS_OF_LABELS.items() for word in words.split()}
     named = {name: idea for name, idea in _NAMED_IDEAS.items() if name != "exercise"}
     tables = (
-        {idea: f"{name},{vocabulary.NAMES[name]}" for name, idea in named.items()},
+        *({idea: f"{name},{vocabulary.NAMES[name]}"} for name, idea in named.items()),
         {unit: vocabulary.UNITS[unit] for unit in ("percent", "days", "months", "years")},
         {side: vocabulary.VALUES[side] for side in ("call", "put")},
         {value[:-1]: f"{value},{vocabulary.VALUES[value]}" for value in ("prices", "vols")},
@@ -77,7 +78,7 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
 _LONGEST_HEADING = 60
 
 _ROLES = (
-    ("moneyness", "strike", "delta", "discount", "dividend", "weight", "volume"),
+    ("carry", "moneyness", "strike", "delta", "discount", "dividend", "weight", "volume"),
     ("forward", "spot", "rate"),
 )
 
@@ -137,7 +138,7 @@ class Heading:
 def heading(text: str) -> Heading:
     """Read a name such as `impliedVolatility`, `CALL_BID` or `Strike (USD)`."""
     text = " ".join(unicodedata.normalize("NFKC", text).split())
-    if len(text) > _LONGEST_HEADING:
+    if len(text) > _LONGEST_HEADING or text.upper() == "#DIV/0!":
         return Heading(text[:_LONGEST_HEADING], frozenset(), exact=False)
     label = vocabulary.meaning(text, frozenset(_NAMED_IDEAS))
     if label and vocabulary.key(text) not in ("underlying", "exdate"):

@@ -175,3 +175,17 @@ def test_cboe_keeps_its_two_series_apart(shared_data):
     for expiry in (34.73, 35.0):
         smile = quotes.iv[(365 * quotes.expiry).round(2) == expiry]
         assert np.abs(np.diff(smile, 2)).max() < 0.005
+
+
+@pytest.mark.parametrize("label", [None, "#DIV/0!", "n/a", "46OO"])
+@pytest.mark.parametrize("at", [1, 3, 5])
+def test_a_grids_column_that_lost_its_label_is_counted(label, at):
+    rows = [["Expiry", 4400, 4500, 4600, 4700, 4800], *([t, *[0.2] * 5] for t in ("1M", "6M"))]
+    rows[0][at] = label
+    quotes = from_cells(rows, **CARRY)
+    assert (len(quotes), quotes.dropped_counts) == (8, {"unreadable": 2})
+
+
+def test_each_block_has_its_own_strikes():
+    rows = [row[1:] for row in cells("two_expiries_side_by_side")]
+    np.testing.assert_allclose(from_cells(rows, spot=50, **DATED).iv, [0.3] * 14, atol=0.002)

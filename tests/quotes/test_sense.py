@@ -8,7 +8,17 @@ import pytest
 from minmc_xl import InputError
 from minmc_xl.quotes import from_cells
 from tests.quotes import test_fx
-from tests.quotes.market import CARRY, DIVIDEND, OPTIONS, POINTS, RATE, SPOT, TODAY, chain
+from tests.quotes.market import (
+    CARRY,
+    DIVIDEND,
+    OPTIONS,
+    POINTS,
+    RATE,
+    SPOT,
+    TODAY,
+    assert_is_the_market,
+    chain,
+)
 
 DATED = {"valuation_date": TODAY}
 CALLS = chain()[: len(POINTS) + 1]
@@ -97,3 +107,32 @@ def test_a_market_strangle_is_not_a_smile_strangle():
     rows = test_fx.strategies("ATM", "25D RR", "25D Market Strangle", "10D RR", "10D Broker Fly")
     with pytest.raises(InputError, match="is a market strangle"):
         from_cells(rows, delta_convention="spot", **test_fx.MARKET)
+
+
+def test_a_rate_in_percent_that_parity_contradicts():
+    with pytest.raises(InputError, match="check rate, which is a decimal"):
+        from_cells(chain(), rate=0.5, **DATED)
+
+
+@pytest.mark.parametrize(("name", "value"), [("Borrow", 0.01), ("Cash dividend", 20)])
+def test_carry_that_is_not_read_is_not_passed_over(name, value):
+    header, *rows = chain()
+    rows = [[*header, "spot", "rate", name], *([*row, SPOT, RATE, value] for row in rows)]
+    with pytest.raises(InputError, match=f"{name} changes the forward.*set dividend"):
+        from_cells(rows[: len(CALLS)], **DATED)
+    assert_is_the_market(from_cells(rows[: len(CALLS)], dividend=DIVIDEND, **DATED))
+    assert_is_the_market(from_cells(rows, **DATED))
+
+
+def test_quotes_from_several_times_of_day_are_not_mixed():
+    header, *rows = chain()
+
+    def at(time, factor):
+        return [[*row[:3], factor * row[3], factor * row[4], f"2024-03-14 {time}"] for row in rows]
+
+    header = [*header, "timestamp"]
+    quotes = from_cells([header, *at("15:00", 1), *at("10:00", 0.97)])
+    assert_is_the_market(quotes)
+    assert quotes.dropped_counts["other time"] == len(rows)
+    day = [header, *at("15:00", 0.97), *at("10:00", 1)]
+    assert_is_the_market(from_cells(day, valuation_date="2024-03-14 12:00"))

@@ -1,7 +1,7 @@
-"""Narrowing a table to one underlying and one date, and the years from that date to expiry."""
+"""Narrowing a table to one date, and the years from that date to each expiry."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ from minmc_xl.quotes import symbols
 from minmc_xl.quotes.columns import EXPIRY_KEYS, STRIKE_KEYS, expiry_key
 from minmc_xl.quotes.settings import Settings
 from minmc_xl.quotes.table import QuoteTable
+from minmc_xl.quotes.underlyings import some_of
 from minmc_xl.tables import dates, vocabulary
-from minmc_xl.tables.grids import is_blank
 from minmc_xl.tables.headings import UNITS, Heading, heading
 from minmc_xl.tables.numbers import Numbers
 
@@ -23,62 +23,6 @@ _SNAPSHOT = 1 / 72
 """Times within 20 minutes of one another are one moment: an export takes a while."""
 _SESSION = 6.5 / 24
 """From the opening prices that settle a morning series, such as SPX, to the close."""
-
-
-def one_underlying(
-    table: QuoteTable, settings: Settings, notes: list[str]
-) -> tuple[QuoteTable, str | None]:
-    """The rows of the only underlying, or of the one that the settings name; and its name."""
-    if "underlying" not in table.cells and "series" in table.cells:
-        table.cells["underlying"] = table.cells["series"]
-        table.headings["underlying"] = table.headings["series"]
-    names: list[str] = []
-    real: set[str] = set()
-    if "underlying" in table.cells:
-        cells = table.cells["underlying"]
-        names = symbols.roots(cells) if _are_series(cells) else symbols.each_distinct(_name, cells)
-        strikes = table.cells.get("strike", cells)
-        real = {name for name, strike in zip(names, strikes, strict=True) if not is_blank(strike)}
-        real -= {"", _name(table.headings["underlying"].text), "TOTAL"}
-    if "symbol" in table.cells:
-        cells = table.cells["symbol"]
-        roots = symbols.roots(cells)
-        first = dict(zip(reversed(roots), reversed(cells), strict=True))
-        last = dict(zip(roots, cells, strict=True))
-        listed = {n for n in first if symbols.contract(first[n]) or symbols.contract(last[n])}
-        if not (real and real < listed):  # else a stock's options are listed under several roots
-            names, real = roots, listed
-    elif len(real) > 1:
-        table.require_unrivalled("underlying", "underlying")
-    wanted = settings.underlying
-    if wanted is None and len(real) > 1:
-        raise InputError(
-            f"the quotes are on several underlyings ({_some(real)}); set underlying to pick one"
-        )
-    if wanted is None or not names:
-        return table, wanted or next(iter(real), None)
-    others = {name for name in real if vocabulary.key(name) != vocabulary.key(_name(wanted))}
-    if others == real:
-        raise InputError(f"underlying is {wanted[:60]!r}; it must be one of {_some(real)}")
-    if others:
-        notes.append(f"Only {wanted} was read; the file also has {_some(others)}.")
-    keep = [name not in others for name in names]
-    return table.only(keep, "other underlying", "it is on another underlying"), min(real - others)
-
-
-def _name(cell: Any) -> str:
-    return "" if is_blank(cell) else str(cell).strip().lstrip("^$.").upper()
-
-
-def _are_series(cells: Sequence[Any]) -> bool:
-    """Plain tickers, futures such as BTC-27JUN25, or a name for each option: they share a root."""
-    names = {_name(cell) for cell in set(cells)} - {""}
-    return len(names) > max(9, len(cells) / 3) or all(n.isalpha() or "-" in n for n in names)
-
-
-def _some(items: Iterable[Any]) -> str:
-    shown = sorted(map(str, items))
-    return ", ".join(item[:30] for item in shown[:6]) + (", ..." if len(shown) > 6 else "")
 
 
 class Calendar:
@@ -118,8 +62,8 @@ class Calendar:
         if self._given is None or not is_one:
             table.require_unrivalled("valuation_date", "valuation_date")
         if is_one:
-            return table
-        listed = _some(map(dates.to_date, found))
+            return self._latest(table)
+        listed = some_of(map(dates.to_date, found))
         hint = "" if _repeats_options(table) else f", or columns to last_trade_date={name}"
         if self._given is None:
             raise InputError(
@@ -134,7 +78,21 @@ class Calendar:
             )
         self._notes.append(f"Only the quotes of {chosen} were read, out of {len(found)} dates.")
         keep = (days == math.floor(self._given)).tolist()
-        return table.only(keep, "other date", f"it is not a quote of {chosen}")
+        return self._latest(table.only(keep, "other date", f"it is not a quote of {chosen}"))
+
+    def _latest(self, table: QuoteTable) -> QuoteTable:
+        """Of an option quoted at several times of one day, the latest, up to a given time."""
+        times = self._serials(table.cells["valuation_date"], self._order)
+        if not np.nanmax(times) > np.nanmin(times) or not _repeats_options(table):
+            return table
+        given = self._given or 0.0
+        if given % 1 and (times <= given).any():
+            times[times > given] = -np.inf
+        options, latest = _options(table, table.first_of(EXPIRY_KEYS)), {}
+        for at in np.argsort(np.nan_to_num(times)).tolist():
+            latest[options[at]] = max(times[at], 0.0)
+        keep = [not time < latest[option] for option, time in zip(options, times, strict=True)]
+        return table.only(keep, "other time", "it is not the option's latest quote")
 
     def _are_expiries(self, table: QuoteTable, days: Floats) -> bool:
         """Whether dates move in step with the times to expiry beside them."""
@@ -275,11 +233,16 @@ class Calendar:
         return np.array(symbols.each_distinct(serial, cells), dtype=np.float64)
 
 
+def _options(table: QuoteTable, expiry_key: str | None) -> list[tuple[Any, ...]]:
+    """What tells each row's option from the others."""
+    keys = ("symbol", "series", "settles", expiry_key, "option_type", "side")
+    found = [key for key in keys if key in table.cells] + [table.first_of(STRIKE_KEYS) or "side"]
+    return list(zip(*(table.cells[key] for key in found), strict=True))
+
+
 def _repeats_options(table: QuoteTable) -> bool:
     """Whether options are listed more than once, as in a history."""
-    keys = ("symbol", "series", "expiry_date", *STRIKE_KEYS, "option_type", "side")
-    options = set(zip(*(table.cells[key] for key in keys if key in table.cells), strict=True))
-    return len(options) < 0.9 * len(table)
+    return len(set(_options(table, "expiry_date"))) < 0.9 * len(table)
 
 
 def _are_trade_times(table: QuoteTable, *, is_one: bool) -> bool:
