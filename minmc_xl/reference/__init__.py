@@ -13,9 +13,10 @@ _HOMES = {
     "black-scholes": ("european", "BLACK_SCHOLES"),
     "heston": ("european", "HESTON"),
     "bates": ("european", "BATES"),
-    "black-scholes-asian": ("asian", "BLACK_SCHOLES_ASIAN"),
-    "heston-asian": ("asian", "HESTON_ASIAN"),
-    "heston-barrier": ("barrier", "HESTON_BARRIER"),
+    "black-scholes-asian": ("asian", "ASIAN"),
+    "heston-asian": ("asian", "ASIAN"),
+    "black-scholes-barrier": ("barrier", "BARRIER"),
+    "heston-barrier": ("barrier", "BARRIER"),
     "heston-forward-start": ("forward_start", "HESTON_FORWARD_START"),
     "rough-bergomi": ("rough_bergomi", "ROUGH_BERGOMI"),
 }

@@ -5,9 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from minmc_xl.arrays import Columns, Flags, Floats
-from minmc_xl.reference.base import expected_variance, take
+from minmc_xl.reference.base import expected_variance, rescaled, take
 from minmc_xl.reference.european import heston_time_value
-from minmc_xl.reference.market import rescaled
 
 TIGHT = 1e-5
 """Of the spot. A contract whose bounds are this close is given the value of one of them."""

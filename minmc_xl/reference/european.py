@@ -10,21 +10,21 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import QuantLib as ql
-from scipy.special import xlogy
+from scipy.special import ndtr, xlogy
 
 from minmc_xl.arrays import Columns, Floats
 from minmc_xl.reference import fourier
 from minmc_xl.reference.base import (
+    Heston,
     Reference,
     discount,
     expected_variance,
     forward,
     groups,
+    rescaled,
     sign,
     take,
 )
-from minmc_xl.reference.market import EXERCISE, Heston, heston_model, rescaled
 
 TimeValue = Callable[[Columns, Floats], Floats]
 """The undiscounted price of the out-of-the-money option, given strikes over the forward."""
@@ -33,94 +33,46 @@ _ROUND_OFF = 2e-15
 """Of the larger of forward and strike: what is left of a zero price after the integration."""
 _ACCURACY = 1e-10
 """Of the forward: a bound on the error of the adaptive integrals."""
-_SERIES_SIGMA = 1e-6
-"""At or below this sigma T, QuantLib turns to a series that loses its digits at a small kappa T."""
-_NO_SIGMA = 1e-13
 _BATCH = 4
 _FIXED_JUMP = 1e-7
-_CONTOUR = ql.AnalyticHestonEngine.AngledContour
-_ADAPTIVE = ql.FourierIntegration.expSinh(1e-8)
+_STENCIL = np.array([-3, -2, -1, 1, 2, 3])
+_SLOPES = np.array([[-1, 9, -45, 45, -9, 1], [0, 5, -40, 40, -5, 0]]) / 60
+"""Central differences of the sixth and the fourth order."""
 
 
-def _side(strike: float) -> int:
-    return int(ql.Option.Call if strike > 1 else ql.Option.Put)
+def black_by_quantlib(columns: Columns, strikes: Floats) -> Floats:
+    from minmc_xl.reference import quantlib_europeans  # QuantLib is slow to import
+
+    return quantlib_europeans.black(columns, strikes)
 
 
-def _black(columns: Columns, strikes: Floats) -> Floats:
-    pairs = zip(strikes.tolist(), np.sqrt(expected_variance(columns)).tolist(), strict=True)
-    return np.array([ql.blackFormula(_side(strike), strike, 1.0, vol) for strike, vol in pairs])
+def heston_by_quantlib(columns: Columns, strikes: Floats) -> Floats:
+    from minmc_xl.reference import quantlib_europeans
+
+    return without_round_off(quantlib_europeans.heston(columns, strikes), strikes)
+
+
+@np.errstate(all="ignore")
+def heston_by_sum(columns: Columns, strikes: Floats) -> Floats:
+    """By a vectorised Fourier sum; NaN where that has not converged."""
+    values = fourier.heston_time_values(rescaled(columns), expected_variance(columns), strikes)
+    return without_round_off(values, strikes)
 
 
 @np.errstate(all="ignore")
 def heston_time_value(columns: Columns, strikes: Floats) -> Floats:
-    """QuantLib's value. A batch gets it from a vectorised sum, wherever that has converged."""
+    """By the sum or by QuantLib, whichever is quicker and has an answer."""
     if len(strikes) < _BATCH:
-        return _heston_by_quantlib(columns, strikes)
-    values = fourier.heston_time_values(rescaled(columns), expected_variance(columns), strikes)
+        return heston_by_quantlib(columns, strikes)
+    values = heston_by_sum(columns, strikes)
     if (rest := np.isnan(values)).any():
-        values[rest] = _heston_by_quantlib(take(columns, rest), strikes[rest])
-    return _without_round_off(values, strikes)
+        values[rest] = heston_by_quantlib(take(columns, rest), strikes[rest])
+    return values
 
 
-def _heston_by_quantlib(columns: Columns, strikes: Floats) -> Floats:
-    table = np.vstack([strikes, rescaled(columns)])
-    order = np.lexsort(table)
-    values = np.empty(len(strikes))
-    shared: list[float] = []
-    for row, (strike, *numbers) in zip(order.tolist(), table.T[order].tolist(), strict=True):
-        if numbers != shared:
-            shared, parameters = numbers, Heston(*numbers)
-            engine = ql.AnalyticHestonEngine(heston_model(parameters), _CONTOUR, _ADAPTIVE)
-        value = _by_engine(engine, strike) if parameters.sigma > _SERIES_SIGMA else math.nan
-        values[row] = _heston_by_other_means(parameters, strike) if math.isnan(value) else value
-    if (steady := np.isnan(values) & (columns["sigma"] * columns["expiry"] <= _SERIES_SIGMA)).any():
-        values[steady] = _black(take(columns, steady), strikes[steady])
-    return _without_round_off(values, strikes)
-
-
-def _by_engine(engine: Any, strike: float) -> float:
-    """NaN where the engine throws, or gives what cannot be a time value."""
-    option = ql.VanillaOption(ql.PlainVanillaPayoff(_side(strike), strike), EXERCISE)
-    option.setPricingEngine(engine)
-    try:
-        value: float = option.NPV()
-    except RuntimeError:
-        return math.nan
-    return value if -_ACCURACY <= value <= min(strike, 1.0) + _ACCURACY else math.nan
-
-
-def _heston_by_other_means(parameters: Heston, strike: float) -> float:
-    """For a tiny sigma, or where the angled contour overflows, as it can when |rho| is near 1."""
-    if parameters.sigma < _NO_SIGMA:
-        return math.nan
-    v0, kappa, theta, sigma, rho = parameters
-    if rho < -1 + 1e-11 and sigma * math.log(strike) > v0 + kappa * theta:
-        return 0.0  # with rho = -1 the spot cannot rise that far
-    value = _heston_by_plain_integral(parameters, strike)
-    if math.isnan(value) and parameters.sigma > _SERIES_SIGMA:
-        straight = ql.AnalyticHestonEngine.AndersenPiterbarg
-        engine = ql.AnalyticHestonEngine(heston_model(parameters), straight, _ADAPTIVE)
-        return _by_engine(engine, strike)
-    return value
-
-
-def _heston_by_plain_integral(parameters: Heston, strike: float) -> float:
-    def transform(u: Floats) -> fourier.Complexes:
-        return np.exp(fourier.heston_exponent(u, parameters))
-
-    capped = fourier.capped_mean(
-        transform, lambda u: np.abs(transform(u)), np.array([strike]), spread=_spread(parameters)
-    )
-    return min(strike, 1.0) - float(capped[0])
-
-
-def _spread(parameters: Heston) -> float:
-    """A generous width of the log return, which is how fast its transform can turn."""
-    v0, kappa, theta, _, _ = parameters
-    return 5 * math.sqrt(v0 + min(kappa, 1.0) * theta)
-
-
-def _bates(columns: Columns, strikes: Floats, *, heston: TimeValue = heston_time_value) -> Floats:
+def bates_time_value(
+    columns: Columns, strikes: Floats, *, heston: TimeValue = heston_time_value
+) -> Floats:
     """The Heston price on the paths with no jump, plus an integral for the others.
 
     The first part holds the sharp peak that defeats a plain quadrature; jumps smooth the second.
@@ -146,7 +98,7 @@ def _bates(columns: Columns, strikes: Floats, *, heston: TimeValue = heston_time
     for rows in groups(*table):
         if count[rows[0]] > 0 and not fixed_size[rows[0]]:
             values[rows] -= _capped_mean_after_jumps(table[:, rows[0]].tolist(), strikes[rows])
-    return _without_round_off(values, strikes)
+    return without_round_off(values, strikes)
 
 
 def _capped_mean_after_jumps(row: list[float], strikes: Floats) -> Floats:
@@ -167,15 +119,21 @@ def _capped_mean_after_jumps(row: list[float], strikes: Floats) -> Floats:
         return np.exp(calm.real + np.abs(jumps)) * -np.expm1(-np.abs(jumps))
 
     most_jumps = count + 4 * math.sqrt(count) + 2
-    spread = _spread(parameters) + abs(drift) + most_jumps * abs(mean) + 3 * vol * most_jumps**0.5
+    spread = (
+        fourier.log_return_width(parameters)
+        + abs(drift)
+        + most_jumps * abs(mean)
+        + 3 * vol * most_jumps**0.5
+    )
     return fourier.capped_mean(transform, envelope, strikes, spread=spread)
 
 
-def _without_round_off(values: Floats, strikes: Floats) -> Floats:
+def without_round_off(values: Floats, strikes: Floats) -> Floats:
     return np.where(values < _ROUND_OFF * np.maximum(strikes, 1.0), 0.0, values)
 
 
-def _price(time_value: TimeValue, columns: Columns) -> Floats:
+def price(time_value: TimeValue, columns: Columns) -> Floats:
+    """A vanilla's."""
     with np.errstate(all="ignore"):
         forwards = forward(columns)
         strikes = columns["strike"] / forwards
@@ -187,21 +145,61 @@ def _price(time_value: TimeValue, columns: Columns) -> Floats:
         return discount(columns) * (intrinsic + bounded)
 
 
+@np.errstate(all="ignore")
+def _digitals(time_value: TimeValue, columns: Columns) -> tuple[Floats, Floats]:
+    """A call's chance of exercise is the slope of E[min(S, K)] in K. One at its strike pays 0."""
+    strikes, deviation = columns["strike"] / forward(columns), np.sqrt(expected_variance(columns))
+    jumps = columns["jump_intensity"] * columns["expiry"] if "jump_intensity" in columns else 0.0
+    rows = (deviation > 0) | (jumps > 0)
+    chance, error = 1.0 * (sign(columns) * (1 - strikes) > 0), np.zeros(len(strikes))
+    if "vol" in columns:
+        lognormal = ndtr(-sign(columns) * (np.log(strikes) / deviation + deviation / 2))
+        return discount(columns) * np.where(rows, lognormal, chance), error
+    v0, kappa, theta, sigma, rho = rescaled(columns)
+    peak = np.clip((v0 + kappa * theta) * np.sqrt(1 - rho**2) / sigma, deviation / 100, deviation)
+    steps = (0.02 * strikes * np.where(deviation > 0, np.minimum(peak, 1.0), 5e-4))[rows]
+    near = (strikes[rows, None] + np.outer(steps, _STENCIL)).ravel()
+    values = time_value(take(columns, np.flatnonzero(rows).repeat(len(_STENCIL))), near)
+    slope, rough = _SLOPES @ (np.minimum(near, 1.0) - values).reshape(-1, len(_STENCIL)).T / steps
+    chance[rows] = np.clip(np.where(sign(columns)[rows] > 0, slope, 1 - slope), 0.0, 1.0)
+    noise = _ACCURACY * np.minimum(deviation[rows], 1.0) + _ROUND_OFF
+    error[rows] = np.abs(slope - rough) + noise / steps
+    return discount(columns) * chance, discount(columns) * error
+
+
+def valued(time_value: TimeValue, columns: Columns) -> tuple[Floats, Floats]:
+    """Prices and their errors, of vanillas and of the digitals that `payoff` marks."""
+    error = _ACCURACY * forward(columns) * discount(columns)
+    if "payoff" not in columns or not (digital := columns["payoff"] == 1).any():
+        return price(time_value, columns), error
+    prices = np.empty(len(error))
+    prices[~digital] = price(time_value, take(columns, ~digital))
+    prices[digital], error[digital] = _digitals(time_value, take(columns, digital))
+    return prices, error
+
+
 def _reference(description: str, fast: TimeValue, by_quantlib: TimeValue) -> Reference:
-    def check(columns: Columns) -> tuple[Floats, Floats]:
-        return _price(by_quantlib, columns), _ACCURACY * forward(columns) * discount(columns)
+    def exact(columns: Columns) -> Floats:
+        return valued(fast, columns)[0] if "payoff" in columns else price(fast, columns)
 
-    return Reference(description, partial(_price, fast), check)
+    return Reference(description, exact, partial(valued, by_quantlib))
 
 
-BLACK_SCHOLES = _reference("QuantLib's Black formula", _black, _black)
+BLACK_SCHOLES = _reference("QuantLib's Black formula", black_by_quantlib, black_by_quantlib)
 HESTON = _reference(
     "QuantLib's AnalyticHestonEngine (angled contour, adaptive exp-sinh quadrature)",
     heston_time_value,
-    _heston_by_quantlib,
+    heston_by_quantlib,
 )
 BATES = _reference(
     "QuantLib's AnalyticHestonEngine for paths with no jump, plus a Fourier integral for the rest",
-    _bates,
-    partial(_bates, heston=_heston_by_quantlib),
+    bates_time_value,
+    partial(bates_time_value, heston=heston_by_quantlib),
 )
+
+
+def vanilla(columns: Columns) -> Floats:
+    """A European's price: under Black-Scholes if the rows have a `vol`, and else under Heston."""
+    if not len(columns["spot"]):
+        return np.empty(0)
+    return price(black_by_quantlib if "vol" in columns else heston_time_value, columns)

@@ -4,6 +4,7 @@
 short expiries with a high sigma, and the Heston engines now and then overflow.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy.special import log1p
 
 from minmc_xl import black
 from minmc_xl.arrays import Floats
-from minmc_xl.reference.market import Heston
+from minmc_xl.reference.base import Heston
 
 Complexes = NDArray[np.complex128]
 
@@ -26,7 +27,7 @@ _CELLS_PER_BLOCK = 1 << 18
 
 _TILT = 0.3
 """Radians by which the path of integration turns to the side where the strike's wave dies out."""
-_RULES = 96, 192
+_RULES = 96, 192, 384
 """Numbers of nodes, tried in turn."""
 _CONVERGED = 1e-8
 """Of the standard deviation, against the rule on half the nodes. The full rule is far closer."""
@@ -37,8 +38,11 @@ def heston_exponent(u: Floats | Complexes, parameters: Heston | Floats) -> Compl
     """ln E[(S/F)^(1/2 + iu)], in a form that neither crosses a branch cut nor divides by zero.
 
     Gatheral's form, with (b - d) / sigma^2 rewritten as -(u^2 + 1/4) / (b + d).
+
+    Two more parameters, `scale` and `pulled`, make the starting variance random: `scale` times a
+    noncentral chi-square, with `pulled / scale` degrees of freedom and a mean of `pulled + v0`.
     """
-    v0, kappa, theta, sigma, rho = parameters
+    v0, kappa, theta, sigma, rho, *law = parameters
     square = u * u + 0.25
     b = kappa - rho * sigma * (0.5 + 1j * u)
     d = np.sqrt(b * b + sigma * sigma * square)
@@ -46,7 +50,12 @@ def heston_exponent(u: Floats | Complexes, parameters: Heston | Floats) -> Compl
     span = -np.expm1(-d) / d
     bend = 0.5 * sigma * sigma * root * span
     exponent: Complexes = kappa * theta * (root - 2 * log1p(bend) / (sigma * sigma))
-    return exponent - 0.5 * v0 * square * span / (1 + bend)
+    slope = -0.5 * square * span / (1 + bend)
+    if not law:
+        return exponent + v0 * slope
+    scale, pulled = law
+    used = 2 * scale * slope
+    return exponent + v0 * slope / (1 - used) - pulled * log1p(-used) / (2 * scale)
 
 
 def capped_mean(
@@ -82,7 +91,7 @@ def capped_mean(
 def heston_time_values(parameters: Floats, variances: Floats, strikes: Floats) -> Floats:
     """Time values on a unit forward, within 1e-10 of QuantLib's; NaN where the sum is unsure.
 
-    `parameters` has the fields of `Heston` by rows, and `variances` the expected integrated ones.
+    `parameters` has those of `heston_exponent` by rows, and `variances` the expected integrals.
     This is Lewis's integral less Black's, on a tilted path with double-exponential nodes. Rows
     with the same parameters share the transform.
     """
@@ -101,9 +110,10 @@ def _beyond_black(table: Floats, strikes: Floats, nodes: int) -> Floats:
     first = np.concatenate([[True], np.diff(table).any(axis=0)])
     law = np.cumsum(first) - 1
     distinct = table[:, first, None]
-    side, variance, v0, kappa, theta, sigma, rho = distinct
+    side, variance, v0, kappa, theta, sigma, rho, *random_start = distinct
+    sure = kappa * theta + (0.0 if random_start else v0)
     near = 0.5 * np.minimum(variance**-0.5, (1 + kappa) / sigma)
-    far = np.maximum(10 * variance**-0.5, 40 * sigma / ((v0 + kappa * theta) * np.sqrt(1 - rho**2)))
+    far = np.maximum(10 * variance**-0.5, 40 * sigma / (sure * np.sqrt(1 - rho**2)))
     step = (np.log(np.minimum(far / near, 1e7)) + 3.3) / nodes
     t = step * np.arange(nodes + 1) - 3.3
     u = near * np.exp(t - np.exp(-t)) * np.exp(-1j * _TILT * side)
@@ -117,3 +127,24 @@ def _beyond_black(table: Floats, strikes: Floats, nodes: int) -> Floats:
     sums = terms.sum(axis=1)
     doubt = np.abs(sums - 2 * terms[:, ::2].sum(axis=1)) + size[:, -1] / step[law, 0]
     return np.where(doubt < _CONVERGED * np.sqrt(np.minimum(table[1], 1.0)), sums, np.nan)
+
+
+def plain_heston_time_value(parameters: Heston, strike: float) -> float:
+    """On a straight path, with as many nodes as it takes."""
+
+    def transform(u: Floats) -> Complexes:
+        return np.exp(heston_exponent(u, parameters))
+
+    capped = capped_mean(
+        transform,
+        lambda u: np.abs(transform(u)),
+        np.array([strike]),
+        spread=log_return_width(parameters),
+    )
+    return min(strike, 1.0) - float(capped[0])
+
+
+def log_return_width(parameters: Heston) -> float:
+    """A generous width of the log return, which is how fast its transform can turn."""
+    v0, kappa, theta, _, _ = parameters
+    return 5 * math.sqrt(v0 + min(kappa, 1.0) * theta)

@@ -5,35 +5,14 @@ over one year. That year is the last but one of QuantLib's calendar and the curv
 its start, so the global evaluation date, which other code in the process may use, is never set.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import QuantLib as ql
 
-from minmc_xl.arrays import Columns, Floats
+from minmc_xl.reference.base import Heston
 
 _TODAY = ql.Date(1, 1, 2198)
 EXERCISE = ql.EuropeanExercise(_TODAY + 365)
-
-
-class Heston(NamedTuple):
-    """Heston's parameters, in QuantLib's order, with the time to expiry as the unit of time."""
-
-    v0: float
-    kappa: float
-    theta: float
-    sigma: float
-    rho: float
-
-
-def rescaled(columns: Columns) -> Floats:
-    """The fields of `Heston`, shape (5, rows), moved just inside the bounds that QuantLib excludes.
-
-    The price is continuous there, and the move changes it by less than 1e-11 of the forward.
-    """
-    floors = {"v0": 1e-24, "kappa": 1e-12, "theta": 1e-24, "sigma": 1e-14}
-    scaled = [np.maximum(columns[name] * columns["expiry"], low) for name, low in floors.items()]
-    return np.stack([*scaled, np.clip(columns["rho"], -1 + 1e-12, 1 - 1e-12)])
 
 
 def flat_curve(rate: float) -> Any:

@@ -1,200 +1,177 @@
-"""Finite differences for a price under Heston, with the time to expiry as the unit of time.
+"""A pricing equation under Heston or Black-Scholes, on a grid.
 
-The state is one price-like coordinate x and the variance v. Each step in time is a Padé
-approximant of the operator's exponential, solved without splitting, so nearly all of the error is
-the grid's. `extrapolated` removes its leading term and measures what is left.
+The state is one price-like coordinate x, on spectral elements, and the variance v, by sixth-order
+differences. Each step in time is a Padé approximant of the operator's exponential, solved without
+splitting by SuperLU, which lets other threads run.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.interpolate import make_interp_spline
 from scipy.sparse.linalg import splu
+from scipy.special import exprel
 
 from minmc_xl.arrays import Floats
-from minmc_xl.reference.market import Heston
+from minmc_xl.reference.base import Job
+from minmc_xl.reference.deadline import checkpoint
+from minmc_xl.reference.elements import Elements
+from minmc_xl.reference.variance import Variance, starting_variances
 
-Peak = tuple[float, float]
-"""A place where nodes gather, and the width over which they stay close."""
-Solver = Callable[[float, int], tuple[float, float]]
-"""A value and its slope, given a grid's density and the parts that each cell is cut into."""
-
-_GOOD_ENOUGH = 2e-5, 1e-3
+Step = Callable[[Floats], Floats]
 
 
-def stretched(
-    low: float, high: float, anchor: float, peaks: Sequence[Peak], step: float, level: int
-) -> Floats:
-    """Nodes that cover low to high, one of them at `anchor`.
+def peak_width(job: Job, deviation: float) -> float:
+    """The width of the log return's peak, which is below its deviation when v stays near 0."""
+    if "vol" in job.columns or job["sigma"] == 0:
+        return deviation
+    supply = job["v0"] + job["kappa"] * job["theta"] * job["expiry"]
+    return max(min(deviation, supply / job["sigma"]), 0.05 * deviation)
 
-    They are `step / level` apart in the sum of asinh((x - place) / width) over the peaks.
+
+def variance_nodes(job: Job, *, share_measure: bool, finest: float, step: float) -> Floats | None:
+    """Nodes that are `step` apart in asinh(v / width); None under Black-Scholes.
+
+    `finest` is the smallest scale of v to resolve, over its typical size.
     """
-
-    def stretch(x: Any) -> Any:
-        return sum(np.arcsinh((x - place) / width) for place, width in peaks)
-
-    origin = stretch(anchor)
-    first = math.floor((stretch(low) - origin) / step) * level
-    last = math.ceil((stretch(high) - origin) / step) * level
-    targets = origin + np.arange(first, last + 1) * step / level
-    below, above = np.full((2, len(targets)), [[3 * low - 2 * high], [3 * high - 2 * low]])
-    for _ in range(60):
-        middle = (below + above) / 2
-        short = stretch(middle) < targets
-        below, above = np.where(short, middle, below), np.where(short, above, middle)
-    middle[-first] = anchor
-    return middle
-
-
-def _differences(nodes: Floats, width: int, behind: int) -> tuple[Any, Any]:
-    """Sparse first and second derivatives, each from `width` nodes, `behind` of them lower."""
-    count = len(nodes)
-    starts = np.clip(np.arange(count) - behind, 0, count - width)
-    stencils = starts[:, None] + np.arange(width)
-    offsets = nodes[stencils] - nodes[:, None]
-    scale = np.abs(offsets).max(axis=1, keepdims=True)
-    weights = np.linalg.inv((offsets / scale)[:, :, None] ** np.arange(width))
-    where = np.repeat(np.arange(count), width), stencils.ravel()
-    first, second = weights[:, 1] / scale, 2 * weights[:, 2] / scale**2
-    return sparse.csr_array((first.ravel(), where)), sparse.csr_array((second.ravel(), where))
+    if "vol" in job.columns:
+        return None
+    pull, reversion, sigma, _ = Variance.of(job, share_measure=share_measure)
+    decay = max(reversion * job["expiry"], -10.0)
+    span = job["expiry"] * exprel(-decay)
+    starts = job.columns["v0"]
+    typical, highest = (
+        max(v0, v0 * math.exp(-decay) + pull * span) for v0 in (starts[0], starts.max())
+    )
+    top = (math.sqrt(1.5 * highest) + sigma * math.sqrt(8 * span)) ** 2
+    # The more freely v reaches zero, the sharper the price is there.
+    mean = job.deviation**2 / job["expiry"]
+    width = min(typical, 2 * mean) * (finest + 1 / (1 + 2 * sigma**2 * span / typical) ** 2)
+    reach = math.asinh(top / width)
+    return width * np.sinh(np.linspace(0, reach, 1 + math.ceil(max(reach, 5.0) / step)))
 
 
-def _slope(nodes: Floats, width: int, behind: int) -> Any:
-    """A first derivative that, unlike a polynomial's, amplifies no wave on uneven nodes."""
-    by_index, _ = _differences(np.arange(len(nodes), dtype=np.float64), width, behind)
-    return _rows(1 / (by_index @ nodes), by_index)
+def _derivatives(v: Floats) -> tuple[Floats, Floats]:
+    """First and second: differences by index, narrower at the ends, and then the chain rule."""
+    count = len(v)
+    first, second = np.zeros((2, count, count))
+    for node in range(count):
+        width = {0: 5, 1: 6, count - 3: 5, count - 2: 3, count - 1: 3}.get(node, 7)
+        start = min(max(node - width // 2, 0), count - width)
+        weights = _stencil(start - node, width)
+        first[node, start : start + width] = weights[1]
+        second[node, start : start + width] = 2 * weights[2]
+    slope = (first @ v)[:, None]
+    first /= slope
+    return first, (second - (second @ v)[:, None] * first) / slope**2
+
+
+@cache
+def _stencil(start: int, width: int) -> Floats:
+    return np.linalg.inv(np.vander(np.arange(start, start + width, 1.0), increasing=True))
 
 
 class Grid:
-    """Nodes in x by nodes in v. Values are arrays of that shape, held fixed at both ends of x.
+    """Nodes in x by nodes in v. Values have the shape (x, v, problems)."""
 
-    `reversion` is the rate at which v reverts under the measure in use; kappa theta is the same
-    under all. `finest` is the smallest scale of v to resolve, over its typical size.
-    """
-
-    def __init__(
-        self, x: Floats, model: Heston, *, reversion: float, finest: float, step: float, level: int
-    ) -> None:
-        self.x, self._v0 = x, model.v0
-        self._dx, self._dxx = _slope(x, 3, 1), _differences(x, 3, 1)[1]
-        pull = model.kappa * model.theta
-        if model.sigma < 1e-12 and model.v0 == model.theta:
-            self._v = np.array([model.v0])
-            self._along_v = self._across = sparse.csr_array((1, 1))
-            return
-        span = -math.expm1(-reversion) / reversion if abs(reversion) > 1e-9 else 1.0
-        typical = max(model.v0, model.v0 * math.exp(-reversion) + pull * span)
-        top = (math.sqrt(1.5 * typical) + model.sigma * math.sqrt(8 * span)) ** 2
-        # The more freely v reaches zero, the sharper the price is there.
-        width = typical * (finest + 1 / (1 + 2 * model.sigma**2 * span / typical) ** 2)
-        step *= min(1.0, math.asinh(top / width) / 5)
-        self._v = v = stretched(0.0, top, 0.0, [(0.0, width)], step, level)
-        # Differences by the nodes' index, narrower at the ends, and then the chain rule.
-        central = np.pad(np.ones(len(v) - 4), 2)
-        even = np.arange(len(v), dtype=np.float64)
-        first, second = (
-            _rows(central, wide) + _rows(1 - central, narrow)
-            for wide, narrow in zip(_differences(even, 5, 2), _differences(even, 3, 1), strict=True)
-        )
-        slope = first @ v
-        dv = _rows(1 / slope, first)
-        dvv = _rows(slope**-2, second - _rows(second @ v, dv))
+    def __init__(self, x: Elements, v: Floats | None, job: Job, *, share_measure: bool) -> None:
+        self.x, self._starts = x, starting_variances(job)
+        self.v = v = self._starts[:1] if v is None else v
+        pull, reversion, sigma, rho = Variance.of(job, share_measure=share_measure)
+        first, second = _derivatives(v) if len(v) > 1 else np.zeros((2, 1, 1))
         drift, spread = pull - reversion * v, v.copy()
         spread[-1], drift[-1] = 0.0, min(drift[-1], 0.0)
-        self._along_v = _rows(drift, dv) + _rows(model.sigma**2 * spread / 2, dvv)
-        self._across = _rows(model.rho * model.sigma * spread, dv)
+        along = drift[:, None] * first + sigma**2 / 2 * spread[:, None] * second
+        across = rho * sigma * spread[:, None] * first
+        parts = np.stack([np.diag(v), across, np.eye(len(v)), along])
+        rows, columns = np.nonzero(parts.any(axis=0))
+        self._parts = parts[:, rows, columns]
+        self._on_diagonal = np.outer(x.rows == x.columns, rows == columns).ravel()
+        self._rows = np.add.outer(x.rows * len(v), rows).ravel().astype(np.int32)
+        self._columns = np.add.outer(x.columns * len(v), columns).ravel().astype(np.int32)
+        self.size = len(x.nodes) * len(v)
 
-    def spread(self, payoff: Floats) -> Floats:
+    def spread(self, payoff: Floats, problems: int = 1) -> Floats:
         """Values that do not depend on v."""
-        return np.repeat(payoff[:, None], len(self._v), axis=1)
+        return np.tile(payoff.reshape(-1, 1, 1), (1, len(self.v), problems))
 
-    def generator(self, loading: Floats, square: Floats, carry: float) -> Any:
-        """For dx = carry x dt + loading sqrt(v) dW. `square` is the mean of loading^2."""
-        inside = np.ones_like(self.x)
-        inside[[0, -1]] = 0.0
-        generator = (
-            sparse.kron(_rows(inside * square / 2, self._dxx), sparse.diags_array(self._v), "csr")
-            + sparse.kron(_rows(inside * loading, self._dx), self._across, "csr")
-            + sparse.kron(sparse.diags_array(inside), self._along_v, "csr")
+    def generator(
+        self,
+        *,
+        loading: Floats | float = 1.0,
+        square: Floats | float = 1.0,
+        convexity: float = 0.0,
+        carry: float = 0.0,
+        rate: Floats | float = 0.0,
+    ) -> Floats:
+        """For dx = (carry + convexity v) dt + loading sqrt(v) dW, with x held at both of its ends.
+
+        `square` is the mean of loading^2, and `rate` discounts. Arrays are by node of x.
+        """
+        x = self.x
+        inside = (x.rows > 0) & (x.rows < len(x.nodes) - 1)
+        identity, first, second = x.rows == x.columns, inside * x.first, inside * x.second
+        loading, square, rate = (
+            np.broadcast_to(term, x.nodes.shape)[x.rows] for term in (loading, square, rate)
         )
-        if carry:
-            # At v = 0 nothing else damps a sawtooth, so there the difference leans upwind.
-            upwind = _slope(self.x, 4, 1 if carry > 0 else 2)
-            for slope, rows in ((upwind, self._v == 0), (self._dx, self._v > 0)):
-                moved = _rows(inside * carry * self.x, slope)
-                generator += sparse.kron(moved, sparse.diags_array(rows * 1.0), "csr")
-        generator.eliminate_zeros()
-        return generator
+        factors = [
+            square / 2 * second + convexity * first,
+            loading * first,
+            carry * first - rate * identity,
+            inside * identity,
+        ]
+        return np.einsum("pi,pj->ij", factors, self._parts).ravel()
 
-    def read(self, values: Floats, at: float) -> tuple[float, float]:
-        """The value at x = `at` and v = v0, and its slope in x."""
-        if len(self._v) > 1:
-            values = make_interp_spline(self._v, values, k=5, axis=1)(self._v0)
-        curve = make_interp_spline(self.x, values.ravel())
-        return float(curve(at)), float(curve(at, 1))
+    def stepper(self, exponent: Floats, degrees: tuple[int, int]) -> Step:
+        """Multiplies by exp(exponent), as its Padé approximant of these degrees, the second even.
+
+        With the denominator's degree one or two higher, it is stable and damps jumps in the values.
+        """
+        fractions = [
+            (residue, self._factor(exponent - pole * self._on_diagonal))
+            for residue, pole in _partial_fractions(*degrees)
+        ]
+
+        def step(values: Floats) -> Floats:
+            checkpoint()
+            flat = values.reshape(self.size, -1).astype(complex, order="F")
+            terms = [(residue * factors.solve(flat)).real for residue, factors in fractions]
+            return sum(terms[1:], terms[0]).reshape(values.shape)
+
+        return step
+
+    def _factor(self, entries: Any) -> Any:
+        checkpoint()
+        kept = entries != 0
+        matrix = sparse.csc_array((entries[kept], (self._rows[kept], self._columns[kept])))
+        return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, relax=1, panel_size=1)
+
+    def read(self, values: Floats, x: Floats) -> Floats:
+        """Values at each row's v0 and at `x`, shape (probes, rows), by quintic splines.
+
+        The result has the shape (probes, rows, problems).
+        """
+        found = np.empty((*x.shape, values.shape[2]))
+        in_v = make_interp_spline(self.v, values, k=5, axis=1) if len(self.v) > 1 else None
+        for start in np.unique(self._starts):
+            line = values[:, 0] if in_v is None else in_v(start)
+            rows = self._starts == start
+            found[:, rows] = make_interp_spline(self.x.nodes, line, k=5)(x[:, rows])
+        return found
 
 
-def _rows(factors: Floats, matrix: Any) -> Any:
-    return sparse.diags_array(factors) @ matrix
-
-
-def ramp(distance: Floats) -> Floats:
-    """max(distance, 0) averaged over each node's cell, so that the kink's place does not matter."""
-    cell = np.abs(np.gradient(distance))
-    rounded = (distance + cell / 2) ** 2 / (2 * cell)
-    return np.where(np.abs(distance) < cell / 2, rounded, np.maximum(distance, 0.0))
-
-
-def stepper(exponent: Any, degrees: tuple[int, int]) -> Callable[[Floats], Floats]:
-    """Multiplies by exp(exponent), as its Padé approximant of these degrees, the second even.
-
-    With the denominator's degree one or two higher, it is stable and damps jumps in the values.
-    """
-    above, below = degrees
+@cache
+def _partial_fractions(above: int, below: int) -> list[tuple[complex, complex]]:
+    """Twice the residue, and the pole, for each conjugate pair of a Padé approximant of exp."""
     top, bottom = (
         np.polynomial.Polynomial(
             [side**k * math.comb(own, k) / math.perm(above + below, k) for k in range(own + 1)]
         )
         for side, own in ((1, above), (-1, below))
     )
-    identity = sparse.eye_array(exponent.shape[0])
-    fractions = [
-        (2 * top(pole) / bottom.deriv()(pole), _factor(exponent - pole * identity))
-        for pole in bottom.roots().astype(complex)
-        if pole.imag > 0
-    ]
-
-    def step(values: Floats) -> Floats:
-        flat = values.ravel().astype(complex)
-        terms = [(weight * factors.solve(flat)).real for weight, factors in fractions]
-        return np.sum(terms, axis=0).reshape(values.shape)
-
-    return step
-
-
-def _factor(matrix: Any) -> Any:
-    return splu(matrix.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.0)
-
-
-def extrapolated(solve: Solver, *, cost: float, effort: float) -> Floats:
-    """A value, its error, a slope and its error; NaN if the equations cannot be solved.
-
-    The grids are made denser until the errors are small, or until `cost`, the work at density 1,
-    would grow beyond `effort`.
-    """
-    density = 1.0
-    while True:
-        try:
-            coarse, middle, fine = (np.array(solve(density, level)) for level in (1, 2, 4))
-        except (RuntimeError, ValueError):  # a singular matrix, or values that overflowed
-            return np.full(4, np.nan)
-        rough, best = middle + (middle - coarse) / 3, fine + (fine - middle) / 3
-        gap, change = np.abs(best - rough), np.abs(fine - middle)
-        # The gap can be small by chance, or large only because the coarsest grid is poor.
-        error = np.minimum(gap + change / 30, change + gap / 3)
-        density *= 1.5
-        if (error < _GOOD_ENOUGH).all() or cost * density**3 > effort:
-            return np.array([best[0], error[0], best[1], error[1]])
+    poles = [pole for pole in bottom.roots().astype(complex) if pole.imag > 0]
+    return [(2 * top(pole) / bottom.deriv()(pole), pole) for pole in poles]

@@ -1,7 +1,8 @@
 """European options under rough Bergomi, by simulation on three grids and extrapolation.
 
 Given the variance's own Brownian motion the spot is lognormal, so one path prices every strike.
-The same paths drive all three grids. By default the seed is fixed, so a check can be repeated.
+The same paths drive all three grids, and the gains of a delta hedge are a control variate. By
+default the seed is fixed, so a check can be repeated.
 """
 
 from collections.abc import Callable
@@ -13,18 +14,25 @@ from scipy import special
 
 from minmc_xl.arrays import Columns, Floats
 from minmc_xl.reference import base
+from minmc_xl.reference.carry import CurvesByRow
+from minmc_xl.reference.deadline import checkpoint
 from minmc_xl.reference.european import BLACK_SCHOLES
 from minmc_xl.reference.rough_scheme import Scheme, scheme
 
 _SHARED = ("hurst", "eta", "rho", "v0", "theta", "kappa", "expiry")
 """Rows that agree in these are priced on the same paths."""
+READ_OFF = ("spot", "strike", "rate", "dividend", "option_type", "payoff")
+"""The other inputs."""
 
 _SPANS = 32
-"""The Brownian motion's moves over this many equal spans come from Sobol points."""
+"""The Brownian motion's moves over this many equal spans come from Sobol points, and the hedge is
+reset as often."""
 _PATH_STEPS = 1 << 24
 """At an effort of 1."""
 _FEWEST_BLOCKS = 16
 _STRIKES_AT_ONCE = 64
+_EASY_DEVIATION = 0.2
+_MOST_WORKLOAD = 8
 
 
 class Backend(NamedTuple):
@@ -46,9 +54,10 @@ def numpy_backend(seed: int = 0) -> Backend:
 
 
 @np.errstate(all="ignore")
-def _exact(columns: Columns) -> Floats:
+def by_definition(columns: Columns, curves: CurvesByRow = None) -> Floats:
+    """Where the variance is not random; else NaN."""
     variance = base.expected_variance(columns)
-    vol = np.sqrt(variance / columns["expiry"])
+    vol = np.sqrt(variance / np.maximum(columns["expiry"], 1e-300))
     rows = (columns["eta"] == 0) | (variance == 0)
     price = np.full(len(rows), np.nan)
     price[rows] = BLACK_SCHOLES.exact(base.take({**columns, "vol": vol}, rows))
@@ -57,13 +66,25 @@ def _exact(columns: Columns) -> Floats:
 
 @np.errstate(all="ignore")
 def _estimate(columns: Columns, *, effort: float, backend: Backend | None = None) -> base.Estimate:
-    found = base.by_formula(_exact, columns)
+    found = base.by_formula(by_definition, columns)
     open_rows = np.flatnonzero(np.isnan(found[0]))
     for group in base.groups(*(columns[name][open_rows] for name in _SHARED)):
         for start in range(0, len(group), _STRIKES_AT_ONCE):
             rows = open_rows[group[start : start + _STRIKES_AT_ONCE]]
             found[:, rows] = _smile(base.take(columns, rows), effort, backend or numpy_backend())
     return base.Estimate(*found)
+
+
+def workload(columns: Columns) -> Floats:
+    """The multiple of the paths that keeps the noise near 1 bp of spot: a power of two."""
+    wanted = np.clip(base.expected_variance(columns) / _EASY_DEVIATION**2, 1, _MOST_WORKLOAD)
+    return np.exp2(np.round(np.log2(wanted)))
+
+
+def by_simulation(job: base.Job, effort: float, like: base.Solution | None = None) -> base.Solution:
+    """Rows may differ in `READ_OFF`. The paths depend on the effort alone."""
+    found = _estimate(job.columns, effort=effort)
+    return base.Solution(job, found.price, found.error)
 
 
 def _smile(columns: Columns, effort: float, backend: Backend) -> Floats:
@@ -77,25 +98,39 @@ def _smile(columns: Columns, effort: float, backend: Backend) -> Floats:
     schemes = [scheme(hurst, eta * expiry**hurst, finest // cut) for cut in (16, 4, 1)]
     first = base.take(columns, slice(1))
     grids = [_grid(item, first, backend) for item in schemes]
-    contracts = backend.array(strikes), backend.array(sides)
+    digital = columns.get("payoff", np.zeros_like(strikes))
+    xp, device = backend.xp, grids[0].offset.device
+    terms = xp.asarray(np.stack([strikes, sides, digital]), dtype=xp.float64, device=device)
+    contracts = _Contracts(terms[0], terms[1], terms[2], bool(digital.any()))
     work = effort * _PATH_STEPS
     block = min(backend.block, 1 << int(np.log2(work / _FEWEST_BLOCKS)))
     increments = _increments(block // finest, finest, backend)
     blocks = []
     for _ in range(round(work / block)):
+        checkpoint()
         normals = increments()
-        blocks.append(backend.xp.stack([_means(g, normals, *contracts, backend) for g in grids]))
-    means = np.asarray(backend.fetch(backend.xp.stack(blocks)), dtype=np.float64)
+        blocks.append(xp.stack([_means(g, normals, contracts, backend) for g in grids]))
+    means = _hedged(np.asarray(backend.fetch(xp.stack(blocks)), dtype=np.float64))
 
     shortfalls = np.array([item.shortfall for item in schemes])
     (price, delta), (error, delta_error) = _extrapolated(means, shortfalls)
     parity = (base.sign(columns) - sides) / 2
     floor = np.maximum(base.sign(columns) * (1 - strikes), 0.0)
-    price = np.maximum(price + parity * (1 - strikes), floor)
-    found = np.stack([price, error, sides * delta + parity, delta_error])
-    found *= forward * base.discount(columns)
+    chance = np.clip(np.where(parity == 0, price, 1 - price), 0.0, 1.0)
+    price = np.where(digital, chance, np.maximum(price + parity * (1 - strikes), floor))
+    found = np.stack([price, error, np.where(digital, np.nan, sides * delta + parity), delta_error])
+    found *= np.where(digital, 1.0, forward) * base.discount(columns)
     found[2:] /= columns["spot"]
     return found
+
+
+class _Contracts(NamedTuple):
+    """On a unit forward, and in double precision, so that close strikes give a clean gamma."""
+
+    strikes: Any
+    sides: Any
+    digital: Any
+    any_digital: bool
 
 
 class _Grid(NamedTuple):
@@ -104,6 +139,8 @@ class _Grid(NamedTuple):
     spectrum: Any
     offset: Any
     correlation: Any
+    to_come: Any
+    """The root of the expected variance from each span's start to expiry."""
 
 
 def _grid(item: Scheme, row: Columns, backend: Backend) -> _Grid:
@@ -114,6 +151,7 @@ def _grid(item: Scheme, row: Columns, backend: Backend) -> _Grid:
         backend.xp.fft.rfft(backend.array(item.kernel / 2), 2 * steps),
         backend.array(np.log(variances) / 2 - item.spread / 4),
         backend.array(row["rho"] * item.loading),
+        backend.array(np.sqrt(variances[::-1].cumsum()[::-1][:: steps // _SPANS, None])),
     )
 
 
@@ -143,21 +181,43 @@ def _increments(paths: int, steps: int, backend: Backend) -> Callable[[], Any]:
     return draw
 
 
-def _means(grid: _Grid, normals: Any, strikes: Any, sides: Any, backend: Backend) -> Any:
-    """One block's mean price and size of delta, shape (2, strikes), on a unit forward."""
+def _means(grid: _Grid, normals: Any, contracts: _Contracts, backend: Backend) -> Any:
+    """One block's mean price, size of delta and hedge's gain, shape (3, strikes)."""
+    strikes, sides, digital, any_digital = contracts
     xp, ndtr, steps = backend.xp, backend.special.ndtr, len(grid.offset)
     merged = normals.shape[1] // steps
     if merged > 1:
         normals = normals.reshape(-1, steps, merged).sum(2) / merged**0.5
     spectrum = xp.fft.rfft(normals, 2 * steps) * grid.spectrum
     root = xp.exp(xp.fft.irfft(spectrum)[:, :steps] + grid.offset)
-    variance, explained = root * root, grid.correlation**2
-    log_forward = ((root * normals) @ grid.correlation - variance @ explained / 2)[:, None]
-    deviation = xp.sqrt(variance @ (1 - explained) + 1e-20)[:, None]
-    d1 = (log_forward - xp.log(strikes)) / deviation + deviation / 2
-    asset = xp.exp(log_forward) * ndtr(sides * d1)
-    price = sides * (asset - strikes * ndtr(sides * (d1 - deviation)))
-    return xp.stack([price.mean(0), asset.mean(0)])
+    loaded = root * grid.correlation
+    moves = (loaded * (normals - loaded / 2)).reshape(len(root), _SPANS, -1).sum(2)
+    moves = xp.asarray(moves, dtype=xp.float64)
+    logs = moves.cumsum(1)
+    deviation = xp.sqrt((root * root) @ (1 - grid.correlation**2) + 1e-20)[:, None]
+    d1 = (logs[:, -1:] - xp.log(strikes)) / deviation + deviation / 2
+    asset, cash = xp.exp(logs[:, -1:]) * ndtr(sides * d1), ndtr(sides * (d1 - deviation))
+    price = sides * (asset - strikes * cash)
+    before = logs - moves
+    d1 = (before[:, :, None] - xp.log(strikes)) / grid.to_come + grid.to_come / 2
+    held = ndtr(sides * d1)
+    if any_digital:
+        price = xp.where(digital > 0, cash, price)
+        density = xp.exp(-d1 * d1 / 2) / ((2 * np.pi) ** 0.5 * strikes * grid.to_come)
+        held = xp.where(digital > 0, density, held)
+    gain = sides * ((xp.exp(logs) - xp.exp(before))[:, None, :] @ held)[:, 0]
+    return xp.stack([price.mean(0), asset.mean(0), gain.mean(0)])
+
+
+def _hedged(means: Floats) -> Floats:
+    """Prices and deltas, shape (blocks, 3, 2, strikes), less the best multiple of the hedge's gain.
+
+    That is near 1 at the money, and near 0 in a wing whose vol is far below the hedge's.
+    """
+    price, _, gain = (2 * means[:, 2] - means[:, 1]).swapaxes(0, 1)
+    covariance = ((price - price.mean(axis=0)) * gain).mean(axis=0)
+    multiple = np.clip(covariance / (gain.var(axis=0) + 1e-300), 0.0, 1.5)
+    return np.stack([means[:, :, 0] - multiple * means[:, :, 2], means[:, :, 1]], axis=2)
 
 
 def _extrapolated(means: Floats, shortfalls: Floats) -> tuple[Floats, Floats]:
@@ -178,7 +238,7 @@ def _extrapolated(means: Floats, shortfalls: Floats) -> tuple[Floats, Floats]:
 
 ROUGH_BERGOMI = base.numerical(
     "A separate simulation on three grids, extrapolated; its error includes the step's bias",
-    _exact,
+    by_definition,
     _estimate,
     simulated=True,
 )

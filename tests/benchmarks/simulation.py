@@ -24,7 +24,8 @@ from minmc_training.checkpoint import Checkpoint
 from minmc_training.normals import Normals
 from minmc_training.problem import Problem
 from minmc_training.run import Run
-from minmc_xl.reference.market import EXERCISE, Heston, flat_curve, heston_model
+from minmc_xl.reference.base import Heston
+from minmc_xl.reference.market import EXERCISE, flat_curve, heston_model
 
 STEPS, ROUNDS = 64, 5
 MEMORY_CASES = [(64, 2**11), (4096, 2**11), (1, 2**20)]

@@ -7,8 +7,15 @@ import numpy as np
 import QuantLib as ql
 
 from minmc_xl import black
-from minmc_xl.reference.base import discount, expected_variance, forward, sign, take
-from minmc_xl.reference.market import EXERCISE, Heston, flat_curve, rescaled
+from minmc_xl.reference.base import (
+    Heston,
+    discount,
+    expected_variance,
+    forward,
+    rescaled,
+    sign,
+)
+from minmc_xl.reference.market import EXERCISE, flat_curve
 from minmc_xl.reference.rough_scheme import volterra_covariance
 
 _BARRIERS = (ql.Barrier.UpOut, ql.Barrier.UpIn, ql.Barrier.DownOut, ql.Barrier.DownIn)
@@ -165,21 +172,3 @@ def exact_covariance_rough_bergomi(row, paths, steps):
         return black.price(forward(row) * np.exp(moved), row["strike"], total_vol, sign(row))
 
     return _mean(discount(row) * (conditional_prices(draws) + conditional_prices(-draws)) / 2)
-
-
-def black_scholes_rebates(rows):
-    """The value of each barrier's rebate alone, by QuantLib's formula, for a constant variance."""
-    values = np.zeros(len(rows["spot"]))
-    for index in np.flatnonzero(rows["rebate"]):
-        row = take(rows, [index])
-        kind, barrier = _BARRIERS[int(row["barrier_type"].item())], row["barrier"].item()
-        if row["spot"] == barrier:
-            values[index] = row["rebate"].item() * (row["barrier_type"].item() % 2 == 0)
-            continue
-        engine = ql.AnalyticBarrierEngine(lognormal_process(row))
-        paid, unpaid = (
-            npv(ql.BarrierOption(kind, barrier, rebate, payoff(row), EXERCISE), engine)
-            for rebate in (row["rebate"].item(), 0.0)
-        )
-        values[index] = paid - unpaid
-    return values

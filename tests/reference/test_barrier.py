@@ -16,13 +16,14 @@ BARRIER = find("heston-barrier")
     [("up_out", UP_OUT), ("up_in", UP_IN), ("down_out", DOWN_OUT), ("down_in", DOWN_IN)],
 )
 def test_published_prices(shared_data, product, kind):
-    """The table's rebates are paid by no contract here, so they are valued apart, by formula."""
     rows = published_exotics(shared_data, lambda row: row["product"] == f"barrier_{product}")
     rows = columns(rows, barrier_type=kind, monitoring=0, knocked=0)
     price, error, *_ = BARRIER.estimate(rows, effort=2)
-    price += second_routes.black_scholes_rebates(rows)
     assert (np.abs(price - rows["price"]) <= rows["tol"] + 2 * error).all()
     assert (error < 5e-5 * rows["spot"]).all()
+    closed_form = BARRIER.exact(rows)
+    assert np.isfinite(closed_form[rows["sigma"] == 0]).all()
+    assert not (np.abs(closed_form - rows["price"]) > rows["tol"]).any()
 
 
 @pytest.mark.parametrize("terms", [{}, {"barrier": 85, "barrier_type": DOWN_OUT, "option_type": 1}])

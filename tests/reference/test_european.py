@@ -5,10 +5,18 @@ import pytest
 import QuantLib as ql
 
 from minmc_xl.reference import find
-from minmc_xl.reference.base import discount, expected_variance, forward, sign, take
-from minmc_xl.reference.european import _heston_by_plain_integral
+from minmc_xl.reference.base import (
+    Heston,
+    discount,
+    expected_variance,
+    forward,
+    rescaled,
+    sign,
+    take,
+)
+from minmc_xl.reference.fourier import plain_heston_time_value
 from minmc_xl.reference.implied import implied_vol
-from minmc_xl.reference.market import EXERCISE, Heston, flat_curve, rescaled
+from minmc_xl.reference.market import EXERCISE, flat_curve
 from tests.reference.rows import HESTON, MARKET, columns, published
 
 JUMPS = {"jump_intensity": 0.6, "jump_mean": -0.12, "jump_vol": 0.15}
@@ -66,7 +74,7 @@ def test_quantlib_and_the_plain_integral_agree_on_wild_rows():
     strikes = rows["strike"] / forward(rows)
     rows["option_type"] = (strikes < 1).astype(float)
     plain = [
-        _heston_by_plain_integral(Heston(*parameters), strike)
+        plain_heston_time_value(Heston(*parameters), strike)
         for parameters, strike in zip(rescaled(rows).T, strikes, strict=True)
     ]
     gaps = np.abs(find("heston").check(rows)[0] / forward(rows) / discount(rows) - plain)
