@@ -25,7 +25,7 @@ def _spelling(mark: str, group: str) -> re.Pattern[str]:
 
 _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 _UNMISTAKABLE = re.compile(r"-?\d{1,20}(\.(\d\d?|\d{4,30}))?", re.ASCII)
-_DESCRIPTIONS = keys(DESCRIPTIONS)
+_DESCRIPTIONS = keys(DESCRIPTIONS) - {"no"}  # which is a value too
 _HEADER_ROWS = 50
 _DRESSING = str.maketrans("−–", "--", "$€£¥₹")
 

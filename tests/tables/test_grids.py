@@ -210,6 +210,10 @@ def test_a_note_does_not_settle_the_decimal_mark():
     assert Numbers(rows, found.separator).cell(rows[1][0]) == 1.085
 
 
+def test_the_value_no_hides_no_evidence():
+    assert Numbers([["no"], ["0,25"]]).cell("4.600") == 4600
+
+
 def test_a_point_between_semicolons_needs_evidence():
     (rows,) = (found := read_grids(FILES / "point_for_thousands.csv")).values()
     strikes = [row[0] for row in rows[1:]]
