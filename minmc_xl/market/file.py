@@ -28,6 +28,8 @@ class _Curve(msgspec.Struct, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         _require_one_each(self.times, self.rates)
+        if any(abs(time * rate) > 250 for time, rate in zip(self.times, self.rates, strict=True)):
+            raise ValueError("a rate is out of range")
 
 
 class _Cash(msgspec.Struct, forbid_unknown_fields=True):
@@ -64,6 +66,10 @@ class _Market(msgspec.Struct, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.spot not in (None, self.level):
             raise ValueError("its spot and its level differ")
+        if self.level is None and (self.implied or self.surface):
+            raise ValueError("it has no level")
+        checks.name("name", self.name)
+        checks.name("currency", self.currency)
 
 
 def _require_one_each(times: tuple[float, ...], values: tuple[Any, ...]) -> None:

@@ -91,12 +91,14 @@ def _paths(grid: Rows) -> list[tuple[str | None, str]] | None:
     ):
         return None
     filled += [[cell for cell in row if not is_blank(cell)] for row in islice(rows, MAX_FILES)]
+    if len(filled) == 2 and sum(map(_is_path, filled[1])) > 1 and not _is_path(filled[0][-1]):
+        if len(filled[0]) != len(filled[1]):
+            raise InputError("market needs one path under each underlying")
+        filled = list(map(list, zip(*filled, strict=True)))
     if len(filled) > 1 and not any(map(_is_path, filled[0])) and _is_header(filled[0]):
         del filled[0]
     if sum(map(len, filled)) > MAX_FILES * min(len(filled[0]), 2):
         raise InputError(f"market lists more than {MAX_FILES:,} files, which is the limit")
-    if len(filled) == 2 and all(map(_is_path, filled[1][1:])) and not _is_path(filled[0][-1]):
-        filled = list(map(list, zip(*filled, strict=False)))  # it runs across
     found: list[tuple[str | None, str]] = []
     for row in filled:
         paths = [cell for cell in row if _is_path(cell) or len(row) == 1]

@@ -20,7 +20,8 @@ from minmc_xl.tables.cells import Answer, Cell, CellError, Grid, rectangle
 
 _FURTHEST_STRIKE = 30.0
 """A bare strike this many times below or above the forward is more likely a share or a slip."""
-_LONGEST_BARE_EXPIRY = 15.0
+_LONGEST_BARE_EXPIRY = 10.0
+"""Beyond this, and beyond the quotes, a bare number is more likely days or months than years."""
 
 
 def market(grid: Grid | None = None, settings: Grid | None = None) -> Answer:
@@ -52,7 +53,7 @@ def vol(
     frame = Frame(entries)
     given = [at_rows(frame.values(entry), frame.rows) for entry in entries]
     strike_cells, expiry_cells = (np.broadcast_to(cells, frame.rows.shape) for cells in given)
-    longest = max(_LONGEST_BARE_EXPIRY, 1.5 * surface.smiles.expiries[-1])
+    longest = max(_LONGEST_BARE_EXPIRY, surface.smiles.expiries[-1])
     strikes, bad_strikes = _read(strike_cells, lambda cell: _strike(cell, market))
     years, bad_expiries = _read(expiry_cells, lambda cell: _years(cell, today, longest))
     vols = surface.implied_vol(strikes, years)
@@ -90,7 +91,9 @@ def _strike(cell: Cell, market: Market) -> float:
     if cell is None:
         raise InputError("strike is blank")
     strike, level = checks.strike(cell, market.spot), market.level or np.nan
-    if not (1 / _FURTHEST_STRIKE < strike / level < _FURTHEST_STRIKE or checks.is_percentage(cell)):
+    may_be_share = strike <= 2 and level > 10 * strike
+    is_far = may_be_share or not 1 / _FURTHEST_STRIKE < strike / level < _FURTHEST_STRIKE
+    if is_far and not checks.is_percentage(cell):
         raise InputError(
             f"strike is {strike:g}, and the market is near {level:g}; give the strike in those "
             'units, or a share of the spot as text such as "90%"'

@@ -1,5 +1,6 @@
 import csv
 import json
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +8,7 @@ from minmc_xl.cli import main
 from minmc_xl.tables.grids import read_grids
 from tests.quotes.market import POINTS, chain
 
+FORMATS = Path(__file__).resolve().parents[1] / "formats"
 DATED = ["--valuation-date", "2024-03-14"]
 
 
@@ -44,6 +46,21 @@ def test_options_and_yesterdays_fit(folder, capsys):
     assert pulled["parameters"] == pytest.approx(first["parameters"], rel=0.01)
     assert fitted(capsys)["rmse"] < first["rmse"]
     assert not list(folder.glob("*.html"))
+
+
+@pytest.mark.parametrize("path", sorted(FORMATS.glob("fit-*.json")), ids=lambda path: path.name)
+def test_a_saved_fit_is_a_prior(path, capsys):
+    pulled = fitted(capsys, "--prior", str(path), "--prior-weight", "10")
+    saved = json.loads(path.read_text())["parameters"]
+    assert pulled["parameters"] == pytest.approx(saved, rel=0.01)
+
+
+def test_a_default_name_replaces_only_the_same_files_report(folder):
+    (folder / "chain-heston.html").write_text("mine")
+    for _ in range(2):
+        assert main(["calibrate", "chain.csv", *DATED]) == 0
+    assert (folder / "chain-heston.html").read_text() == "mine"
+    assert len(list(folder.glob("*.html"))) == 2
 
 
 @pytest.mark.parametrize(
