@@ -12,9 +12,9 @@ from minmc_xl.errors import InputError
 from minmc_xl.files import require_writable
 from minmc_xl.market import Market, file, tables
 from minmc_xl.market.amendments import amended
-from minmc_xl.market.desk_curves import on_desk_curves
+from minmc_xl.market.desk_curves import QuoteFile
 from minmc_xl.pricing import load
-from minmc_xl.quotes import SETTINGS, Quotes, read_quotes
+from minmc_xl.quotes import SETTINGS, Quotes
 from minmc_xl.reports.page import render, save_report
 from minmc_xl.tables import vocabulary
 from minmc_xl.tables.grids import read_grids
@@ -95,7 +95,7 @@ def _require_market_path(out: Path) -> None:
 def _market(
     arguments: argparse.Namespace, settings: dict[str, Any]
 ) -> tuple[Market, Quotes | None]:
-    source, quotes = arguments.quotes, None
+    source, quoted = arguments.quotes, None
     if source is None:
         market = _from_settings(arguments, settings)
     elif source.suffix.lower() == ".json":
@@ -103,8 +103,8 @@ def _market(
             raise InputError(f"{_flag(min(settings))} is for quotes, and {source} is a market file")
         market = Market.load(source)
     else:
-        quotes = read_quotes(source, **settings)
-        market = Market.curves_from_quotes(quotes)
+        quoted = QuoteFile(source, settings, has_rate_curve=bool(arguments.rate_curve))
+        market = Market.curves_from_quotes(quoted.quotes)
     names = {name: getattr(arguments, name) for name in ("name", "currency")}
     market = market.replace(**{name: text for name, text in names.items() if text is not None})
     changes: dict[str, Any] = {
@@ -112,10 +112,11 @@ def _market(
         "dividend": _table(arguments.dividend_curve, tables.read_zero_curves, market),
         "cash_dividends": _table(arguments.cash_dividends, tables.read_cash_dividends, market),
     }
-    if quotes is None:
+    if quoted is None:
         return amended(market, **changes), None
-    market, quotes = on_desk_curves(market, quotes, source, settings, **changes)
-    return market.with_surface(quotes), quotes
+    return quoted.market(**changes).replace(
+        name=market.name, currency=market.currency
+    ), quoted.quotes
 
 
 def _flag(setting: str) -> str:

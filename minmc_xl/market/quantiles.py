@@ -245,10 +245,12 @@ def are_ordered(slopes: Floats, margin: float = 0.0) -> Flags:
     """Whether each distribution but the first lies above the one before it in convex order.
 
     That is so if, at every score, its tail's expectation lies further from the tail's probability.
-    The gap must also clear its own tangent over half a cell, and the outer slopes must not fall.
+    Between scores the gap has a minimum only where the quantiles cross, and there it must clear its
+    tangents over half a cell. Beyond the grid, it is enough that the outer slopes do not fall.
     """
     table = Quantiles(slopes)
-    gaps = SIDES * np.diff(table.tails, axis=0)
-    tangents = STEP / 2 * np.abs(np.diff(table.values, axis=0)) * NORMAL
+    gaps, rises = SIDES * np.diff(table.tails, axis=0), np.diff(table.values, axis=0)
+    crossings = np.pad(np.diff(rises > 0), ((0, 0), (1, 1)))
+    tangents = (crossings[:, :-1] | crossings[:, 1:]) * STEP / 2 * np.abs(rises) * NORMAL
     needed = tangents + margin * np.minimum(np.abs(table.tails - TAIL), table.tails)[:-1]
     return (gaps >= needed).all(axis=1) & (np.diff(table.ends, axis=0) >= 0).all(axis=1)

@@ -21,8 +21,6 @@ from minmc_xl.market.quantiles import Quantiles
 
 _CHUNK = 8192
 """Rows at a time, so that the work stays in the processor's cache."""
-_WIDEST_STEP = 1.04
-"""The ratio of total vols between which quantiles are averaged. A flat smile then stays flat."""
 MAX_TOTAL_VOL = 6.0
 """The surface ends where an at-the-money call is worth 99.7% of the forward, or at 100 years."""
 
@@ -53,20 +51,17 @@ class Smiles:
         vols = Quantiles(given).at_the_money()
         slopes, times = [given[0]], [self.expiries[0]]
         for early, late in pairwise(range(len(given))):
-            count = math.ceil(math.log(vols[late] / vols[early], _WIDEST_STEP))
-            if count > 1:
-                sizes = np.geomspace(vols[early], vols[late], count + 1)[:, None]
+            if len(sizes := _steps(vols[early], vols[late])) > 2:
                 shares = (sizes - vols[early]) / (vols[late] - vols[early])
                 steps = given[early] + shares * (given[late] - given[early])
                 if quantiles.are_ordered(steps).all():
                     slopes += list(steps[1:-1])
-                    times += [math.nan] * (count - 1)
+                    times += [math.nan] * (len(sizes) - 2)
             slopes.append(given[late])
             times.append(self.expiries[late])
         pace = vols[-1] ** 2 / self.expiries[-1]
         longest = max(min(1.5 * math.sqrt(pace * MAX_YEARS), MAX_TOTAL_VOL), 1.1 * vols[-1])
-        count = math.ceil(math.log(longest / vols[-1], _WIDEST_STEP))
-        added = np.geomspace(vols[-1], longest, count + 1)[1:, None] - vols[-1]
+        added = _steps(vols[-1], longest)[1:] - vols[-1]
         table = Quantiles(np.concatenate([slopes, given[-1] + added]))
         staged = table.at_the_money()
         when = np.append(times, staged[len(times) :] ** 2 / pace)
@@ -108,6 +103,15 @@ class Smiles:
         if what == "density":
             return found.density
         return (found.total_vol if what == "vol" else found.skew) / np.sqrt(expiry)
+
+
+def _steps(low: float, high: float) -> Floats:
+    """A column of total vols at most 4% and 0.06 apart. An average of the quantiles of such close
+    lognormals is all but lognormal, so a flat smile stays flat.
+    """
+    first, last = np.log(np.expm1(np.array([low, high]) / 1.5))
+    even = np.linspace(first, last, max(math.ceil((last - first) / 0.04), 1) + 1)
+    return 1.5 * np.log1p(np.exp(even))[:, None]
 
 
 @dataclass(frozen=True)

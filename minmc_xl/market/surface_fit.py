@@ -27,6 +27,7 @@ _MID_TOLERANCE = 3e-4
 _TIGHTEST = 2e-5
 _EDGE, _KNEE, _MID_KNEE = 0.8, 0.25, 10.0
 """In half spreads: where the steep cost starts, and how much further on it turns linear."""
+_SPIKE = 6.0
 _ROUGHNESS, _LEVELLING, _TIME_SMOOTHING = 0.4, 0.5, 1.0
 _LEAST_GROWTH = 0.02
 """The forward variance is kept above about this share of the variance so far."""
@@ -113,13 +114,17 @@ class _Problem:
         return solve(np.eye(SIZE) + _SMOOTH, logs.T).T
 
     def allow_for_noise(self, logs: Floats) -> None:
-        """Trust a smile less if its misses jump from strike to strike by more than its spreads."""
+        """Trust a smile less if its misses jump from strike to strike by more than its spreads,
+        and a quote with a spread less if it stands alone, far from its neighbours.
+        """
         misses = self.point(logs, _STAGES[0]).misses
-        noise = [
-            np.median(np.abs(np.diff(misses[smile], 2))) / 2 if len(misses[smile]) > 6 else 0.0
-            for smile in self.smiles
-        ]
-        self.trust = self.weight / np.maximum(noise, 1)[self.which] ** 1.5
+        noise, spikes = np.ones(len(misses)), np.zeros(len(misses))
+        for smile in self.smiles:
+            if len(own := misses[smile]) > 6:
+                noise[smile] = max(np.median(np.abs(np.diff(own, 2))) / 2, 1)
+                spikes[smile][1:-1] = own[1:-1] - np.median([own[:-2], own[1:-1], own[2:]], axis=0)
+        alone = self.has_spread * spikes / (_SPIKE * noise)
+        self.trust = self.weight / noise**1.5 / (1 + alone**4)
 
     def point(self, logs: Floats, stage: _Stage) -> _Point:
         table = Quantiles(np.exp(logs))
@@ -182,7 +187,7 @@ class _Problem:
         return step / np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
 
     def descend(self, logs: Floats, stage: _Stage) -> Floats:
-        point, highest = self.point(logs, stage), np.log(quantiles.MAX_SLOPE / 1.001)
+        point, highest = self.point(logs, stage), np.log(quantiles.MAX_SLOPE / 1.2)
         for _ in range(_STEPS):
             step = self.step(point, stage)
             for length in 0.4 ** np.arange(8):

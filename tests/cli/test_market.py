@@ -11,6 +11,7 @@ from minmc_xl.cli import main
 from tests.quotes.market import DIVIDEND, POINTS, RATE, SPOT, chain
 
 DATED = ["--valuation-date", "2024-03-14"]
+AMERICAN = Path(__file__).resolve().parents[1] / "quotes/files/american_chain.csv"
 CURVE = "Tenor;Zero rate (%)\n6M;3,5\n2Y;4,5\n"
 CASH = "Ticker,Ex-date,Pay date,Amount\nNDX,2024-05-01,,9\nSPX,2024-05-26,2024-06-20,20\n"
 
@@ -59,7 +60,7 @@ def test_tables_keep_quoted_forwards_whether_given_at_once_or_later():
         times = np.array(market.smiles.expiries)
         assert market.forward(times) == pytest.approx(SPOT * np.exp((RATE - DIVIDEND) * times))
         assert market.discount([0.5, 2]) == pytest.approx(np.exp([-0.0175, -0.09]))
-        assert market.forward(0.2 - 1e-12) - market.forward(0.2) == pytest.approx(20)
+        assert market.forward(0.2 - 1e-8) - market.forward(0.2) == pytest.approx(20)
 
 
 @pytest.mark.parametrize("has_forwards", [False, True])
@@ -78,6 +79,15 @@ def test_prices_without_curves_of_their_own_are_read_on_the_tables(has_forwards,
     assert "9 quotes at 3 expiries; dropped: 1 " in capsys.readouterr().out
     assert market.forward(times) == pytest.approx(forwards)
     assert market.implied_vol(strikes, times) == pytest.approx(0.2, abs=1e-5)
+
+
+def test_an_american_chain_takes_its_rate_from_the_curve():
+    Path("flat.csv").write_text("1Y,5%")
+    words = [str(AMERICAN), "--valuation-date", "2025-03-03"]
+    market, expected = made(*words, "--rate-curve", "flat.csv"), made(*words, "--rate", "0.05")
+    times = np.array(expected.smiles.expiries)
+    assert market.forward(times) == pytest.approx(expected.forward(times))
+    assert market.implied_vol(200, times) == pytest.approx(0.15, abs=1e-3)
 
 
 def test_a_market_from_tables_alone():

@@ -48,7 +48,7 @@ def test_the_forward_drops_on_each_ex_date():
     market = Market(spot=100, rate=0.05, dividend=0.01, cash_dividends=cash)
     expected = 100 * math.exp(0.04) - math.exp(0.04 * 0.8) - 0.8 * math.exp(0.04 * 0.55)
     assert market.forward(1) == pytest.approx(expected)
-    assert market.forward(0.2 - 1e-12) - market.forward(0.2) == pytest.approx(1)
+    assert market.forward(0.2 - 1e-8) - market.forward(0.2) == pytest.approx(1)
     assert market.forward([[0], [0.1]]).shape == (2, 1)
 
 
@@ -154,7 +154,7 @@ def test_desk_tables_keep_the_quoted_forwards(quoted):
     assert market.forward(expiries) == pytest.approx(quoted.forward(expiries), rel=1e-12)
     assert market.discount(TIMES) == pytest.approx(np.exp(-rate.integral(TIMES)))
     ex_dates = np.array([0.15, 0.4, 3.0])
-    drops = market.forward(ex_dates - 1e-12) - market.forward(ex_dates)
+    drops = market.forward(ex_dates - 1e-8) - market.forward(ex_dates)
     assert drops == pytest.approx([1, 1.5, 2])
     assert market.implied_vol(90, expiries) == pytest.approx(quoted.implied_vol(90, expiries))
     with pytest.raises(InputError, match="per share"):
@@ -174,7 +174,7 @@ def test_todays_format_is_kept_and_saved_files_open_whole():
     assert market.as_json() == json.loads((FORMATS / "market-1.json").read_text())
     quotes = heston_quotes((0.25, 1))
     assert market.implied_vol(quotes.strike, quotes.expiry) == pytest.approx(quotes.iv, abs=1e-4)
-    assert market.forward(0.5 - 1e-12) - market.forward(0.5) == pytest.approx(0.8)
+    assert market.forward(0.5 - 1e-8) - market.forward(0.5) == pytest.approx(0.8)
     assert Market.load(FORMATS / "fit-2.json").forward(1) == pytest.approx(100 * math.exp(0.03))
     with pytest.raises(InputError, match="carries no market"):
         Market.load(FORMATS / "fit-1.json")
