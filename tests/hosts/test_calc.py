@@ -71,8 +71,8 @@ def test_errors_are_real_and_an_omitted_argument_takes_its_default(sheet):
 
 def test_a_calibration_feeds_a_price_and_its_failure_does_too(sheet):
     put(sheet, "A1", quotes())
-    put(sheet, "G1", [["spot", 100.0], ["strike", 100.0], ["expiry", 1.0]])
-    formula = '=MINMC_PRICE("heston";MINMC_CALIBRATE("heston";{});G1:H3)'
+    put(sheet, "G1", [["strike", 100.0], ["expiry", 1.0]])
+    formula = '=MINMC_PRICE("heston";MINMC_CALIBRATE("heston";{});G1:H2)'
     assert enter(sheet, "J1", formula.format("A1:E15"), 1) == [
         [pytest.approx(price(strike=100), abs=0.05)]
     ]
@@ -215,7 +215,7 @@ def test_calibrate_draws_a_named_fit_with_a_chart_for_each_expiry(calc, document
     assert parameters_in(shown(named(document, "heston_parameters"))) == pytest.approx(
         PARAMETERS, rel=0.2
     )
-    formula = '=MINMC_PRICE("heston";heston_parameters;{"spot";100|"strike";100|"expiry";1})'
+    formula = '=MINMC_PRICE("heston";heston_parameters;{"strike";100|"expiry";1})'
     assert enter(sheet, "H1", formula) == pytest.approx(price(strike=100), abs=0.05)
 
     for chart, expiry in zip(document.Sheets[1].Charts, (0.25, 1.0), strict=True):

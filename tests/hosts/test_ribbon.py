@@ -36,7 +36,7 @@ def test_calibrate_draws_a_named_fit_that_formulas_can_use(excel, selection):
 
     block = named(excel, "heston_parameters")
     assert parameters_in(excel.values(block)) == pytest.approx(PARAMETERS, rel=0.2)
-    market = excel.put("H1", [["spot", 100.0], ["strike", quotes()[2][1]], ["expiry", 1.0]])
+    market = excel.put("H1", [["strike", quotes()[2][1]], ["expiry", 1.0]])
     assert excel.call("MINMC_IV", "heston", block, market) == pytest.approx(
         quotes()[2][4], abs=2e-3
     )
