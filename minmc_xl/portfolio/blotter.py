@@ -26,8 +26,8 @@ from minmc_xl.portfolio.joins import UNDERLYING, Underlyings
 from minmc_xl.portfolio.markets import MarketData
 from minmc_xl.portfolio.model_names import MAX_MODEL_NAMES, by_model, load_named
 from minmc_xl.pricing import Book, Model
+from minmc_xl.pricing import values as reading
 from minmc_xl.pricing.supply import Supply
-from minmc_xl.pricing.values import distinct
 from minmc_xl.tables import vocabulary
 
 _MAY_BE_SUPPLIED = ("spot", "rate", "dividend", "forward", "discount", "vol")
@@ -71,7 +71,9 @@ class Blotter:
         self._own = own = _own_inputs(columns)
         trades, lookups = joins.split(tables, labels.name_columns(tables, own, ignored))
         apart = {id(c) for table in tables if _is_among(table, lookups) for c in table}
-        framed = [c for c in columns if id(c) not in apart and not labels.is_ignore(c.label)]
+        framed = [
+            c for c in columns if id(c) not in apart and not (ignored and labels.is_ignore(c.label))
+        ]
         self.frame = frame = framer([*framed, *([extra] if extra else [])])
         self.underlyings = self._read_underlyings(trades)
         self._fields = [self._field(each) for each in trades if each.name != UNDERLYING]
@@ -199,7 +201,7 @@ class Blotter:
             )
         rows, held = self.frame.rows, np.zeros(self.frame.size)
         written = (at_rows(f.values, rows) for f in fields if f.name == "currency")
-        texts = chain.from_iterable(distinct(np.asarray(each, object))[0] for each in written)
+        texts = chain.from_iterable(reading.texts(np.asarray(each, object))[0] for each in written)
         if len(currencies := sorted({text.strip().upper() for text in texts if text})) > 1:
             raise InputError(
                 f"the trades are in {' and '.join(currencies[:3])}, which cannot be added; "
@@ -220,11 +222,11 @@ def _is_among(table: Sequence[Column], lookups: Sequence[Sequence[Named]]) -> bo
 
 def _own_inputs(columns: Sequence[Column]) -> frozenset[str]:
     """The names of the inputs of every model that the tables name."""
-    own: set[str] = set()
+    own: frozenset[str] = frozenset()
     for column in columns:
-        label = column.label
-        if isinstance(label, str) and vocabulary.name_of(label) == "model":
+        if type(label := column.label) is str and vocabulary.name_of(label) == "model":
             for name in list(dict.fromkeys(column.cells))[:MAX_MODEL_NAMES]:
                 with suppress(InputError):
-                    own.update(load_named(name).inputs)
-    return frozenset(own)
+                    names = load_named(name).input_names
+                    own = own | names if own else names  # one set object keeps its hash
+    return own

@@ -127,7 +127,7 @@ class InputReader:
     def _add_words(self, words: dict[str, Values], model: Model, field: Field, rows: Rows) -> None:
         """A term that several columns give, such as the product, is read from them all."""
         given = at_rows(field.values, rows)
-        texts, codes = values.distinct(np.asarray(given, getattr(given, "dtype", object)))
+        texts, codes = values.texts(np.asarray(given, getattr(given, "dtype", object)))
         if field.ignored:
             texts = [
                 None if terms.verdict(field.name, t, model.card).may_be_ignored else t
@@ -169,7 +169,7 @@ def _applies(given: Values) -> Flags:
     array = np.asarray(given, getattr(given, "dtype", object))
     if array.dtype.kind in "fiu":
         return np.nan_to_num(array) != 0
-    texts, codes = values.distinct(array)
+    texts, codes = values.texts(array)
     return np.array([text is not None and not terms.is_nothing(text) for text in texts])[codes]
 
 

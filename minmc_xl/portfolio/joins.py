@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from minmc_xl.arrays import Rows
 from minmc_xl.errors import InputError
 from minmc_xl.portfolio.columns import Column, Faults, Field, Framer, Named, Values
-from minmc_xl.pricing.values import distinct
+from minmc_xl.pricing import values as reading
 from minmc_xl.tables import vocabulary
 
 UNDERLYING = "underlying"
@@ -43,7 +44,7 @@ class Underlyings(NamedTuple):
 
     @classmethod
     def of(cls, values: Values, size: int) -> "Underlyings":
-        texts, codes = distinct(np.asarray(values, dtype=getattr(values, "dtype", object)))
+        texts, codes = reading.texts(np.asarray(values, dtype=getattr(values, "dtype", object)))
         spelt = [underlying_name(text) or None if text else None for text in texts]
         numbers = {name: at for at, name in enumerate(dict.fromkeys(spelt))}
         which = np.array([numbers[name] for name in spelt], dtype=np.intp)[codes]
@@ -72,6 +73,9 @@ def split(
 
     The first table holds the inputs that were given singly, which are always the trades' own.
     """
+    columns = list(chain(*named))
+    if _key(columns) is None and not any(map(_may_name_it, tables)):
+        return columns, []
     lists_trades = [
         not at or any(each.name in TRADE_TERMS for each in table) for at, table in enumerate(named)
     ]
@@ -132,7 +136,8 @@ def _find_keys(
 
 
 def _may_name_it(table: Sequence[Column]) -> list[Column]:
-    return [c for key in _MAY_NAME_IT for c in table if vocabulary.key(str(c.label)) == key]
+    found = [c for c in table if type(c.label) is str and vocabulary.key(c.label) in _MAY_NAME_IT]
+    return sorted(found, key=lambda column: _MAY_NAME_IT.index(vocabulary.key(str(column.label))))
 
 
 def _names(column: Column) -> set[str]:
@@ -157,7 +162,7 @@ def joined(
         given: Any = frame.values(each.column)
         values = np.broadcast_to(np.asarray(given, getattr(given, "dtype", object)), frame.size)
         for code, rows in enumerate(found):
-            if len(rows) > 1 and len(distinct(values[rows])[0]) > 1:
+            if len(rows) > 1 and len(reading.texts(values[rows])[0]) > 1:
                 twice = (
                     f"{trades.names[code]} is listed twice, with different values of {each.name}"
                 )

@@ -107,6 +107,8 @@ def _is_greek(each: Named, table: Sequence[Column], names: list[str], own: froze
 
 def _by_content(each: Named, names: list[str], own: frozenset[str]) -> Named:
     """Labels that desks use for several things: Type, Side, Position."""
+    if each.name not in ("option_type", "side", "quantity"):
+        return each
     label = vocabulary.key(str(each.column.label))
     if label == "type" and names.count("option_type") > 1 and _holds_other_words(each.column):
         return each._replace(name="product")

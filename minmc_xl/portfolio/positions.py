@@ -26,7 +26,7 @@ def positions(given: Mapping[str, Values], rows: Rows, faults: Faults) -> Floats
     faults.add(rows, multiplier <= 0, "multiplier must be positive")
     if SIDE.name not in given:
         return quantity * multiplier
-    words, codes = values.distinct(np.broadcast_to(np.asarray(given[SIDE.name], object), len(rows)))
+    words, codes = values.texts(np.broadcast_to(np.asarray(given[SIDE.name], object), len(rows)))
     spelt = [vocabulary.choice_of(word, SIDE.choices) or word for word in words]
     sign = np.array([_SIGNS.get(str(word), np.nan) for word in spelt])[codes]
     faults.add(

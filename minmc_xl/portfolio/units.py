@@ -22,6 +22,7 @@ _SURELY_PERCENT = {"rate": 0.2, "dividend": 0.2, "borrow": 0.2, "vol": 2.0}
 _SURELY_PERCENT_LEVEL = 3.0
 _MOST_USUAL = {"rate": 0.2, "dividend": 0.15, "borrow": 0.2, "vol": 3.0, "moneyness": 5.0}
 _LONGEST_WHOLE_YEARS, _LONGEST_YEARS = 10, 20
+_USUAL = _MOST_USUAL | {"expiry": _LONGEST_WHOLE_YEARS}
 _FARTHEST, _FARTHEST_SHARE, _LARGEST_SHARE = 30.0, 10.0, 2.0
 """A level is a slip beyond the first factor of the spot, or the second if it could be a share."""
 
@@ -41,7 +42,14 @@ class Units:
 
     def read(self, field: Field, item: Input, rows: Rows, *, is_option: bool) -> Values:
         """The values at `rows`, in the input's own unit. A share of the spot stays text."""
-        values = at_rows(field.values, rows)
+        values = field.values
+        if (
+            type(values) is float
+            and not field.unit
+            and abs(values) <= _USUAL.get(item.name, math.inf)
+        ):
+            return values
+        values = at_rows(values, rows)
         if item.choices or item.name == "market":
             return values
         is_level = item.name in LEVELS and item.unit == "money"
@@ -83,34 +91,31 @@ class Units:
         self, field: Field, item: Input, values: Values, signed: Any, rows: Rows
     ) -> None:
         name = item.name
+        if name not in _USUAL or _states_a_yield(field.label):
+            return
+        numbers = _plain(values)
+        if not (np.abs(numbers) > _USUAL[name]).any():
+            return
         if name == "expiry":
-            if type(values) is float and values <= _LONGEST_WHOLE_YEARS:
-                return
-            numbers = _plain(values)
             is_long = (numbers > _LONGEST_YEARS) | (numbers > _LONGEST_WHOLE_YEARS) & (
                 numbers % 1 == 0
             )
             slip = is_long & (numbers <= item.high)
-        elif name in _MOST_USUAL and not _states_a_yield(field.label):
-            if type(values) is float and abs(values) <= _MOST_USUAL[name]:
-                return
-            numbers = _plain(values)
+        else:
             high = math.inf if name == "moneyness" else item.high
             slip = (
                 (np.abs(numbers) > _MOST_USUAL[name]) & (numbers <= high) & np.logical_not(signed)
             )
             slip &= numbers >= item.low
-        else:
-            return
         each = np.broadcast_to(numbers, len(rows))
         self._faults.add(rows, slip, lambda at: _slip(name, each[at]))
 
     def refuse_far_levels(self, book: Book, inputs: dict[str, Values], rows: Rows) -> None:
         """A bare strike or barrier far from the spot is mostly a share of it, or in other units."""
         for name in LEVELS if self._typed else ():
-            level, spot = (book.columns | book.terms).get(name), book.columns["spot"]
-            if name not in inputs or level is None:
+            if name not in inputs:
                 continue
+            level, spot = (book.columns | book.terms)[name], book.columns["spot"]
             if len(level) == 1 and spot[0] < _FARTHEST_SHARE * level[0] < 100 * spot[0]:
                 continue
             farthest = np.where(level <= _LARGEST_SHARE, _FARTHEST_SHARE, _FARTHEST)

@@ -41,6 +41,7 @@ class Model:
         self._reader = BookReader(card)
         self.inputs = self._reader.items
         """Every number and choice that it takes, by name."""
+        self.input_names = frozenset(self.inputs)
         self._evaluator = Evaluator(card, NetworkEngine(network) if network else None)
         self.contract = self._evaluator.contract
         self._explainer = explanation.Explainer(card, network, self._evaluator)

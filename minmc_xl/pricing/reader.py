@@ -105,7 +105,7 @@ class BookReader:
         given: Mapping[str, Any],
         supplies: Supplies | None,
     ) -> Book:
-        words = {name: values.distinct(as_array(name, given[name])) for name in plan.words}
+        words = {name: values.texts(as_array(name, given[name])) for name in plan.words}
         shapes = {name: reading.values.shape for name, reading in readings.items()}
         shapes |= {name: codes.shape for name, (_, codes) in words.items()}
         shape = _common_shape(shapes | ({"market": supplies.which.shape} if supplies else {}))
@@ -219,7 +219,7 @@ def _days(valuation_date: Any, shape: tuple[int, ...]) -> Floats | None:
     """Each row's valuation date as a serial number; NaN where it cannot be read."""
     if valuation_date is None:
         return None
-    texts, codes = values.distinct(as_array("valuation_date", valuation_date))
+    texts, codes = values.texts(as_array("valuation_date", valuation_date))
     days = np.full(len(texts), np.nan)
     for at, text in enumerate(texts):
         with suppress(InputError):

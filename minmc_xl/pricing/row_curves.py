@@ -10,9 +10,6 @@ from numpy.typing import NDArray
 from minmc_xl.arrays import Columns, Flags, Floats, Rows
 from minmc_xl.market.curves import SAME_TIME, Curves
 
-_SPAN = 512.0
-"""Years. One market's knots are searched for this far from the next one's."""
-
 
 class Carry(NamedTuple):
     """At some time t: -ln D(t), ln G(t), and the part of the spot that cash dividends take."""
@@ -31,8 +28,11 @@ class Stack:
     def __init__(self, curves: tuple[Curves, ...]) -> None:
         self.curves = curves
         pieces = [_pieces(each) for each in curves]
-        self._keys = np.concatenate([each[0] + _SPAN * at for at, each in enumerate(pieces)])[1:]
-        self._pieces = np.concatenate(pieces, axis=1)[1:].T.copy()
+        self._size = 1 << (max(each.shape[1] for each in pieces) - 1).bit_length()
+        table = np.full((6, len(curves), self._size), np.inf)
+        for at, each in enumerate(pieces):
+            table[:, at, : each.shape[1]] = each
+        self._starts, *self._pieces = table.reshape(6, -1)
         self.knots = _padded([each.knots for each in curves])
         """(most knots, markets), and likewise the next two; 0 where a market has fewer."""
         self.ex_dates = _padded([np.array(each.ex_dates) for each in curves])
@@ -41,8 +41,13 @@ class Stack:
         )
 
     def at(self, market: Rows, time: Floats) -> Carry:
-        piece = self._keys.searchsorted(_SPAN * market + (time + SAME_TIME))
-        found = np.moveaxis(self._pieces.take(piece, axis=0), -1, 0)
+        """A binary search on all rows at once, which is faster than numpy's row by row."""
+        piece = np.broadcast_to(market * self._size, time.shape).copy()
+        step, reached = self._size // 2, time + SAME_TIME
+        while step:
+            piece += (self._starts[step:].take(piece) < reached) * step
+            step //= 2
+        found = [column.take(piece) for column in self._pieces]
         return Carry(found[0] + found[1] * time, found[2] + found[3] * time, found[4])
 
 
@@ -52,7 +57,7 @@ stack = lru_cache(maxsize=256)(Stack)
 @lru_cache(maxsize=4096)
 def _pieces(curves: Curves) -> Floats:
     """By piece: its start, the intercepts and slopes of interest and growth, and the escrow."""
-    times = np.array([0.0, *curves.knots[curves.knots < _SPAN - 1], _SPAN - 1])
+    times = np.array([0.0, *curves.knots, curves.knots.max(initial=0) + 1])
     rows = [times[:-1]]
     interest = curves.rate.integral(times)
     for line in (interest, interest - curves.dividend.integral(times)):

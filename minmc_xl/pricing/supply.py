@@ -14,8 +14,9 @@ from minmc_xl.market import Curves, Market, ZeroCurve
 from minmc_xl.pricing.book import Book
 from minmc_xl.pricing.row_curves import RowCurves, stack
 from minmc_xl.tables import dates
+from minmc_xl.tables.arrays import distinct
 
-MAX_MARKETS = 200_000
+MAX_MARKETS = 100_000
 
 _NONE = ZeroCurve.flat(0.0)
 
@@ -42,14 +43,14 @@ class Supplies(NamedTuple):
         """From one `Market`, or an array of them that broadcasts like any other input."""
         if isinstance(given, Supplies):
             return given
-        markets = np.asarray(given, dtype=object)
-        distinct = dict(zip(map(id, markets.flat), markets.flat, strict=True))
-        for market in distinct.values():
+        try:
+            markets, which = distinct(np.asarray(given, dtype=object))
+        except TypeError:
+            markets, which = [given], np.array(0)
+        for market in markets:
             if not isinstance(market, Market):
                 raise InputError(f"market is {market!r:.60}; give a Market, or one for each trade")
-        numbers = {key: at for at, key in enumerate(distinct)}
-        index = np.fromiter(map(numbers.__getitem__, map(id, markets.flat)), np.intp, markets.size)
-        return cls(list(map(Supply, distinct.values())), index.reshape(markets.shape))
+        return cls(list(map(Supply, markets)), which)
 
 
 class _Resolved(NamedTuple):

@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minmc_xl.arrays import Flags, Floats, Rows
+from minmc_xl.errors import InputError
 from minmc_xl.surrogate.card import Input
 from minmc_xl.tables import dates, vocabulary
+from minmc_xl.tables.arrays import distinct
 
 LEVELS = ("strike", "barrier")
 """The inputs that may be written as a share of the spot."""
@@ -72,27 +74,17 @@ def choice_index(item: Input, cell: object) -> float:
     return np.nan if choice is None else float(item.choices.index(choice))
 
 
-def distinct(array: NDArray[Any]) -> tuple[list[str | None], Rows]:
-    """The different texts in an array, with None for a blank, and which of them each entry is."""
-    flat = array.ravel()
-    found: list[Any] = []
-    # A column mostly holds few spellings: number them from 1, with one comparison each.
-    spelling = np.zeros(flat.shape, dtype=np.int8)
-    while flat.dtype.kind in "Ub" and len(found) < 8 and not spelling.all():
-        word = flat[spelling.argmin()]
-        found.append(str(word))
-        spelling += (flat == word).view(np.int8) * len(found)
-    codes, rest = spelling.astype(np.intp) - 1, np.flatnonzero(spelling == 0)
-    cells = flat[rest].tolist()
-    if not set(map(type, cells)) <= {str, type(None)}:
-        cells = [None if cell is None or cell != cell else str(cell) for cell in cells]
-    numbered = {cell: at for at, cell in enumerate(dict.fromkeys(cells), start=len(found))}
-    codes[rest] = np.fromiter(map(numbered.__getitem__, cells), np.intp, len(cells))
-    return [*found, *numbered], codes.reshape(array.shape)
+def texts(array: NDArray[Any]) -> tuple[list[str | None], Rows]:
+    """An array's different values as text, with None for a blank, and which each entry is."""
+    try:
+        cells, codes = distinct(array)
+    except TypeError:
+        raise InputError("a value must be a number, text or a date") from None
+    return [None if cell is None or cell != cell else str(cell) for cell in cells], codes
 
 
 def _read_choices(item: Input, array: NDArray[Any]) -> Reading:
-    words, codes = distinct(array)
+    words, codes = texts(array)
     indices = np.array([np.nan if word is None else choice_index(item, word) for word in words])
     unread = (
         np.isnan(indices) & [word is not None for word in words] if words else np.empty(0, bool)

@@ -40,16 +40,17 @@ class Arguments:
         free: str | None = None,
         extra: Entry | None = None,
     ) -> None:
-        self._own = own = input_names(model)
+        named: Any = one_model(model) if _is_one_cell(model) else None
+        self._own = own = named.input_names if named else frozenset()
         self._ranges = ranges = layout.read_arguments(grids, own)
-        if _is_one_cell(model):
-            ranges[0].append(Entry("model", cast(Grid, model)[0]))
+        if named:
+            ranges[0].append(Entry("model", [named]))
         elif model is not None and layout.has_labels(model, own):
             ranges.append(layout.read_labelled(model, own))
         elif model is not None:
             ranges[0].append(layout.entry("model", model))
         self._data, warnings = MarketData(), []
-        kinds = {_kind(entry.label, own) for entry in chain(*ranges)}
+        kinds = {_kind(entry.label, own) for entry in chain(*ranges) if type(entry.label) is str}
         if "converged" in kinds and not all(map(_has_converged, self._given("converged"))):
             warnings.append(NOT_CONVERGED)
         if kinds - {None, "converged"}:
@@ -203,12 +204,7 @@ def one_model(model: Grid | None) -> Model:
 
 def input_names(model: Grid | None) -> frozenset[str]:
     """All that the model takes, where one cell names it."""
-    return _names(one_model(model)) if _is_one_cell(model) else frozenset()
-
-
-@lru_cache(maxsize=64)
-def _names(model: Model) -> frozenset[str]:
-    return frozenset(model.inputs)
+    return one_model(model).input_names if _is_one_cell(model) else frozenset()
 
 
 def _is_one_cell(grid: Grid | None) -> bool:

@@ -27,7 +27,7 @@ def _cells(valuation: Valuation, width: int) -> list[list[Cell]]:
     size = valuation.blotter.frame.size
     values = np.array([*valuation.values.values()] or [np.full(size, np.nan)]).T
     blank = np.isnan(values)
-    if not (blank.any() or valuation.blotter.faults):
+    if not (np.count_nonzero(blank) or valuation.blotter.faults):
         return values.reshape(-1, width).tolist()
     cells = np.where(blank, np.array(None), values)
     cells[valuation.refused] = CellError.NUM

@@ -30,6 +30,7 @@ class Frame:
             self.height = self.width = self.size = 1
             self.rows = np.zeros(1, dtype=np.intp)
             self._one_row: set[int] = set()
+            self._arrays: dict[int, NDArray[Any]] = {}
             return
         tall = {id(entry.table): entry for entry in ranges if entry.height > 1}
         # A range with one filled row is one row for all, unless it is as tall as another range:
@@ -40,7 +41,11 @@ class Frame:
             for key, entry in tall.items()
             if heights[entry.height] == 1 and len(entry.table) == 2 and is_blank_row(entry.table[1])
         }
-        down = _filled(entry.table for key, entry in tall.items() if key not in self._one_row)
+        running = [entry for key, entry in tall.items() if key not in self._one_row]
+        self._arrays = {}
+        down = self._all_filled(running, ranges)
+        if down is None:
+            down = _filled(entry.table for entry in running)
         across = _filled(_columns(entry) for entry in ranges if entry.width > 1)
         self.height, self.width = len(down), len(across)
         self.size = self.height * self.width
@@ -48,6 +53,17 @@ class Frame:
             raise InputError(f"the ranges make {self.size:,} trades; the limit is {MAX_TRADES:,}")
         self.rows = np.flatnonzero(np.outer(down, across))
         """The flat positions of the trades."""
+
+    def _all_filled(self, running: Sequence[Entry], ranges: Sequence[Entry]) -> Any:
+        """Every row of the longest table, if one of its columns is all numbers: the usual case."""
+        longest = max((entry.table for entry in running), key=len, default=None)
+        for entry in ranges:
+            if entry.table is longest and type(entry.cells[0]) is float:
+                array = self._arrays[id(entry)] = _array(entry.cells)
+                if array.dtype.kind == "f" and not np.isnan(array).any():
+                    return np.ones(len(entry.table), dtype=bool)
+                break
+        return None
 
     def is_shared(self, entry: Entry) -> bool:
         """Whether an entry holds one value for all trades."""
@@ -58,7 +74,8 @@ class Frame:
         cells, width = entry.cells, entry.width
         if len(cells) == 1:
             return cells[0] if type(cells[0]) is float else _clean(cells[0])
-        array = _array(cells).reshape(-1, width)
+        known = self._arrays.get(id(entry))
+        array = (_array(cells) if known is None else known).reshape(-1, width)
         if id(entry.table) in self._one_row:
             array = array[:1]
         if 1 < len(array) < self.height or 1 < width < self.width:
@@ -106,8 +123,10 @@ def _array(cells: Sequence[Cell]) -> NDArray[Any]:
         numbers = np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
         if not ((numbers == 0) | (numbers == 1)).any() or bool not in set(map(type, cells)):
             return numbers
-    kinds = set(map(type, cells))
-    others = set(cells) if not kinds & _NUMBERS else {c for c in cells if type(c) not in _NUMBERS}
+    distinct = set(cells)
+    others = {cell for cell in distinct if type(cell) not in _NUMBERS}
+    if 0 in distinct or 1 in distinct:  # a set may hide TRUE behind a 1
+        others |= {cell for cell in cells if type(cell) is bool}
     cleaned = {cell: _clean(cell) for cell in others}
     if any(cell != clean for cell, clean in cleaned.items()):
         cells = [cell if type(cell) in _NUMBERS else cleaned[cell] for cell in cells]

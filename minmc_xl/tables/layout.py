@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import compress, repeat
-from operator import and_, iadd, is_not, itemgetter
+from operator import iadd, itemgetter
 from typing import NamedTuple
 
 from minmc_xl.errors import InputError
@@ -27,6 +26,7 @@ TITLE_ROWS = 50
 
 MAX_LABELS = 1000
 _HEADINGS = keys("value, values, unit, units, description, note, notes, comment, source")
+_NEVER_SUMMED = ("strike", "expiry", "moneyness")
 _TOTALS = keys("total, totals, subtotal, sum")
 NO_LABEL = "(blank)"
 
@@ -185,11 +185,9 @@ def header_row(grid: Grid, own: frozenset[str]) -> int | None:
 
 def _names_inputs(row: Sequence[Cell], own: frozenset[str]) -> bool:
     """Whether an input's label stands past the first cell, and none has its number beside it."""
-    is_input = [_is_input(cell, own) for cell in row]
-    has_value = (
-        type(cell) is float or (type(cell) is str and cell[:1].isdigit()) for cell in row[1:]
-    )
-    return any(is_input[1:]) and not any(map(and_, is_input, has_value))
+    places = [at for at, cell in enumerate(row) if _is_input(cell, own)]
+    beside = (row[at + 1] for at in places if at + 1 < len(row))
+    return any(places) and not any(type(c) is float or str(c)[:1].isdigit() for c in beside)
 
 
 def _is_in_a_block(rows: Grid, at: int, own: frozenset[str]) -> bool:
@@ -231,23 +229,36 @@ def _table(header: Sequence[Cell], rows: Grid, own: frozenset[str]) -> Iterator[
 
 def _without_totals(header: Sequence[Cell], rows: Grid, own: frozenset[str]) -> Grid:
     """With a blank row for each that says Total, and has no strike or expiry but their sums."""
-    names = [
-        found.name if isinstance(c, str) and (found := meaning(c, own)) else None for c in header
-    ]
-    terms = [at for at, name in enumerate(names) if name in ("strike", "expiry", "moneyness")]
-    if not terms or not (rows := list(rows)):
+    if len(rows) < 2:
         return rows
-    end = len(without_blank_end(rows))
-    last = end - 1 - (end > 1 and is_blank_row(rows[end - 1]))
-    first_term = map(type, map(itemgetter(terms[0]), rows[:end]))
-    for at in [*compress(range(end), map(is_not, first_term, repeat(float))), last]:
-        row = rows[at]
-        if all(
-            is_blank(row[t]) or _says_total(row[t]) or (at == last > 1 and _is_sum(rows, at, t))
-            for t in terms
-        ) and any(map(_says_total, row)):
-            rows[at] = [None] * len(header)
-    return rows
+    meanings = (meaning(cell, own) if isinstance(cell, str) else None for cell in header)
+    terms = [at for at, found in enumerate(meanings) if found and found.name in _NEVER_SUMMED]
+    if not terms:
+        return rows
+    used = without_blank_end(rows)
+    last = len(used) - 1 - is_blank_row(used[-1])
+    suspects = [last]
+    try:
+        sum(map(itemgetter(terms[0]), used))  # type: ignore[arg-type]
+    except TypeError:  # some cell is no number
+        suspects += [at for at, row in enumerate(used) if type(row[terms[0]]) is not float]
+
+    def has_no_terms(at: int, *, or_sums: bool) -> bool:
+        cells = ((rows[at][term], term) for term in terms)
+        return all(
+            is_blank(cell) or _says_total(cell) or (or_sums and _is_sum(rows, at, term))
+            for cell, term in cells
+        )
+
+    totals = {
+        at
+        for at in suspects
+        if (at == last > 1 or has_no_terms(at, or_sums=False))
+        and any(map(_says_total, rows[at]))
+        and has_no_terms(at, or_sums=True)
+    }
+    blank = [None] * len(header)
+    return [blank if at in totals else row for at, row in enumerate(rows)] if totals else rows
 
 
 def _says_total(cell: Cell) -> bool:
@@ -277,7 +288,9 @@ def _block(grid: Grid, own: frozenset[str]) -> list[Entry]:
     beyond = (
         cell for row in rows if name_of(_label(row[0])) != "underlying" for cell in row[2:end]
     )
-    if any(isinstance(cell, str) and name_of(cell, own) in (own or INPUTS) for cell in beyond):
+    if end > 2 and any(
+        isinstance(cell, str) and name_of(cell, own) in (own or INPUTS) for cell in beyond
+    ):
         raise InputError("two blocks stand side by side; give each as its own argument")
     entries = [Entry(_with_unit(row, end), row[1:end], end - 1) for row in rows]
     return [*_titles(titles, own), *entries, *ignored]
@@ -286,6 +299,8 @@ def _block(grid: Grid, own: frozenset[str]) -> list[Entry]:
 def _with_unit(row: Sequence[Cell], end: int) -> str:
     """A remark such as "months" beside a number is its label's unit."""
     label = _label(row[0])
+    if end == len(row):
+        return label
     units = [cell for cell in row[end : end + 1] if isinstance(cell, str) and unit_of(cell)]
     return f"{label} ({units[0]})" if units and name_of(label) and "(" not in label else label
 

@@ -71,7 +71,7 @@ def test_a_trade_with_no_market_spoils_no_other():
     assert results["price"][:3].tolist() == pytest.approx(one_by_one(), rel=1e-5)
     assert results["engine"][:3].tolist() == ["network"] * 3
     assert results["refused"][3].startswith("CCC has no market")
-    with pytest.raises(InputError, match="CCC has no market.*index 3"):
+    with pytest.raises(InputError, match=r"CCC has no market.*index 3"):
         book.price()
 
 

@@ -178,7 +178,7 @@ class TestWhatAMarketSupplies:
 
     def test_each_trade_may_have_its_own(self, price):
         markets = [market(), market(90.0, 0.01), Market(spot=105)]
-        assert price(markets) == pytest.approx([price(one) for one in markets], rel=1e-5)
+        assert price(markets) == pytest.approx([float(price(one)) for one in markets], rel=1e-5)
 
 
 class TestASurface:

@@ -213,6 +213,7 @@ class TestUnderlyings:
             Delta=[0.5] * 8,
             Theta=[-2.0] * 8,
         )
+        trades.append(["sound", "AAA", 100.0, 1.0, "E", 0.5, -2.0])
         market = table(
             underlying=list(self.SPOTS), spot=[*self.SPOTS.values()], r=[0.01, 0.02, 0.03]
         )
