@@ -58,6 +58,8 @@ _MOMENTS = (_CELL_WEIGHTS @ _POINTS[:, None] ** np.arange(4)).T
 _BELOW = ndtr(-EDGE) + np.append(0.0, _MOMENTS[0].cumsum())
 TAIL = np.minimum(_BELOW, _BELOW[::-1])
 """The probability beyond each score, away from the middle."""
+_TRAPEZIA = np.where(SIDES[:, None] < 0, np.tri(CELLS + 1), np.tri(CELLS + 1).T)
+_TRAPEZIA[1:-1, 1:-1] -= np.eye(CELLS - 1) / 2
 
 
 def mills(x: Floats | float) -> Floats:
@@ -136,32 +138,40 @@ class Quantiles:
             )
         return Options(strike, score, rise, log_value)
 
-    def derivatives(self, options: "Options", which: Rows) -> tuple[Floats, Floats]:
-        """By the logarithm of each coefficient, and by the trapezium rule, so to about 1%:
-
-        the outward move of `tails`, over the normal density; and the options' total vols.
+    @cached_property
+    def _tail_sums(self) -> tuple[Floats, Floats, Floats]:
+        """By the trapezium rule, so to about 1%: the expectations of Q, and of Q times each of
+        `INTEGRALS`, over each score's tail; and of the latter over all scores.
         """
-        mass = STEP * self.values * NORMAL
-        mass[:, [0, -1]] = mass[:, [0, -1]] / 2 + self.tails[:, [0, -1]]
-        means = mass @ INTEGRALS
-        moved = mass[:, :, None] * (INTEGRALS - means[:, None]) * self.slopes[:, None]
-        tails = np.empty_like(moved)
-        np.cumsum(moved[:, : MIDDLE + 1], axis=1, out=tails[:, : MIDDLE + 1])
-        np.cumsum(moved[:, :MIDDLE:-1], axis=1, out=tails[:, :MIDDLE:-1])
-        tails[:, 1:-1] -= moved[:, 1:-1] / 2
-        tails *= (SIDES / NORMAL)[:, None]
+        mass = (STEP * self.values * NORMAL).T
+        mass[[0, -1]] = mass[[0, -1]] / 2 + self.tails.T[[0, -1]]
+        weighted = mass[:, :, None] * INTEGRALS[:, None]
+        for half in (weighted[: MIDDLE + 1], weighted[:MIDDLE:-1]):
+            total = half[0].copy()
+            for row in half[1:]:  # several times as fast as cumsum along this axis
+                total += row
+                row *= -0.5
+                row += total
+        return _TRAPEZIA @ mass, weighted, mass.T @ INTEGRALS
 
+    def tail_derivatives(self, which: Rows, node: Rows) -> Floats:
+        """How `tails` moves outwards, over the normal density, by each coefficient's logarithm."""
+        masses, sums, means = self._tail_sums
+        moved = sums[node, which] - masses[node, which, None] * means[which]
+        return moved * self.slopes[which] * (SIDES / NORMAL)[node, None]
+
+    def vol_derivatives(self, options: "Options", which: Rows) -> Floats:
+        """How the options' total vols move, by each coefficient's logarithm."""
         score = options.score
         place = ((score + EDGE) / STEP).clip(0, CELLS)
         cell = np.minimum(place.astype(np.intp), CELLS - 1)
-        share = (place - cell)[:, None]
-        values = (1 - share) * tails[which, cell] + share * tails[which, cell + 1]
-        values /= options.strike[:, None]
+        low, high = self.tail_derivatives(which, cell), self.tail_derivatives(which, cell + 1)
+        values = (low + (place - cell)[:, None] * (high - low)) / options.strike[:, None]
         if (far := np.abs(score) > EDGE).any():
-            edge = (score[far] > 0) * CELLS
+            edge, means = (score[far] > 0) * CELLS, self._tail_sums[2][which[far]]
             logs = INTEGRALS[edge] + BASIS[edge] * (score[far] - SCORES[edge])[:, None]
-            values[far] = (logs - means[which[far]]) * self.slopes[which[far]] / score[far, None]
-        return tails, values * np.exp(0.5 * (options.d2**2 - score**2))[:, None]
+            values[far] = (logs - means) * self.slopes[which[far]] / score[far, None]
+        return values * np.exp(0.5 * (options.d2**2 - score**2))[:, None]
 
     def _far(
         self, strike: Floats, which: Rows, share: Floats | float, sign: Floats

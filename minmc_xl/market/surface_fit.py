@@ -5,15 +5,17 @@ changes slowly with the expiry. Convex order is a penalty during the search, and
 """
 
 from itertools import pairwise
+from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import solve, solveh_banded
 
-from minmc_xl.arrays import Floats
+from minmc_xl.arrays import Floats, Rows
 from minmc_xl.errors import InputError
 from minmc_xl.market import quantiles
-from minmc_xl.market.quantiles import KNOTS, NORMAL, SIDES, SIZE, TAIL, Options, Quantiles
+from minmc_xl.market.quantiles import CELLS, KNOTS, NORMAL, SIDES, SIZE, TAIL, Options, Quantiles
 from minmc_xl.market.surface import MAX_TOTAL_VOL, Smiles
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ _SPIKE = 6.0
 _ROUGHNESS, _LEVELLING, _TIME_SMOOTHING = 0.4, 0.5, 1.0
 _LEAST_GROWTH = 0.02
 """The forward variance is kept above about this share of the variance so far."""
-_STEPS, _TOLERANCE = 30, 3e-3
+_STEPS = 30
 
 
 class _Stage(NamedTuple):
@@ -39,13 +41,14 @@ class _Stage(NamedTuple):
 
     outside: float
     calendar: float
+    tolerance: float
+    """A stage ends when a full step gains less than this share of the cost."""
 
 
-_STAGES = (_Stage(1, 3e3), _Stage(6, 1e5), _Stage(100, 4e6))
+_STAGES = (_Stage(1, 3e3, 0.03), _Stage(6, 1e5, 0.03), _Stage(100, 4e6, 0.003))
 
 _CENTRES = (KNOTS[1:-2] + KNOTS[2:-1]) / 2
 """The score at which each coefficient acts."""
-_EVERY_OTHER = slice(0, None, 2)
 
 
 def _penalties() -> tuple[Floats, Floats]:
@@ -75,7 +78,6 @@ class _Point(NamedTuple):
     """At each score, how far the tail's mean lies from 1, in logarithms."""
     shortfalls: Floats
     """By how much the widths and the outer slopes fail to grow from one expiry to the next."""
-    cost: float
 
 
 class _Problem:
@@ -99,9 +101,12 @@ class _Problem:
         self.expiries, self.which = np.unique(quotes.expiry[rows], return_inverse=True)
         self.starts = np.searchsorted(self.which, np.arange(len(self.expiries)))
         self.smiles = [slice(*ends) for ends in pairwise([*self.starts.tolist(), len(rows)])]
+        self.may_be_stale = has_spread & (np.bincount(self.which)[self.which] > 6)
         gaps = np.diff(np.log(self.expiries))[:, None]
         self.margins = np.minimum(_LEAST_GROWTH * gaps / 2, 0.01) + 1e-4
         self.ties = _TIME_SMOOTHING / (gaps + 0.02)
+        neighbours = np.append(self.ties, 0) + np.append(0, self.ties)
+        self.penalties = _SMOOTH + neighbours[:, None, None] * _SHAPE
 
     def start(self) -> Floats:
         """The slope at a score is near the total vol of the strike that has that score."""
@@ -113,31 +118,33 @@ class _Problem:
             logs[at] = np.interp(_CENTRES, scores[order], np.log(vols[order]))
         return solve(np.eye(SIZE) + _SMOOTH, logs.T).T
 
-    def allow_for_noise(self, logs: Floats) -> None:
+    def allow_for_noise(self, misses: Floats) -> None:
         """Trust a smile less if its misses jump from strike to strike by more than its spreads,
         and a quote with a spread less if it stands alone, far from its neighbours.
         """
-        misses = self.point(logs, _STAGES[0]).misses
-        noise, spikes = np.ones(len(misses)), np.zeros(len(misses))
-        for smile in self.smiles:
-            if len(own := misses[smile]) > 6:
-                noise[smile] = max(np.median(np.abs(np.diff(own, 2))) / 2, 1)
-                spikes[smile][1:-1] = own[1:-1] - np.median([own[:-2], own[1:-1], own[2:]], axis=0)
-        alone = self.has_spread * spikes / (_SPIKE * noise)
-        self.trust = self.weight / noise**1.5 / (1 + alone**4)
+        jumps = np.abs(np.diff(misses, 2)).tolist()
+        own = [jumps[smile.start : max(smile.stop - 2, 0)] for smile in self.smiles]
+        noise = np.array([max(median(each) / 2, 1) if len(each) > 4 else 1 for each in own])
+        before, after = np.roll(misses, 1), np.roll(misses, -1)
+        spikes = misses - misses.clip(np.minimum(before, after), np.maximum(before, after))
+        spikes[self.starts] = spikes[self.starts - 1] = 0
+        alone = self.may_be_stale * spikes / (_SPIKE * noise[self.which])
+        self.trust = self.weight / noise[self.which] ** 1.5 / (1 + alone**4)
 
-    def point(self, logs: Floats, stage: _Stage) -> _Point:
+    def point(self, logs: Floats) -> _Point:
         table = Quantiles(np.exp(logs))
         options = table.options(self.strike, self.which)
         misses = (options.total_vol - self.target) / self.half
         widths = SIDES * np.log(table.tails / TAIL)
-        sizes = np.column_stack([np.log(widths[:, _EVERY_OTHER]), logs[:, [0, -1]]])
+        sizes = np.column_stack([np.log(widths[:, ::2]), logs[:, [0, -1]]])
         shortfalls = np.maximum(self.margins - np.diff(sizes, axis=0), 0)
-        changes = np.diff(logs, axis=0)
+        return _Point(logs, table, options, misses, widths, shortfalls)
+
+    def cost(self, point: _Point, stage: _Stage) -> float:
+        logs, changes = point.logs, np.diff(point.logs, axis=0)
         penalty = (logs @ _SMOOTH * logs).sum() + (self.ties * (changes @ _SHAPE) * changes).sum()
-        penalty += stage.calendar * (shortfalls**2).sum()
-        cost = float(self._loss(misses, stage)[0].sum() + penalty / 2)
-        return _Point(logs, table, options, misses, widths, shortfalls, cost)
+        penalty += stage.calendar * (point.shortfalls**2).sum()
+        return float(self._loss(point.misses, stage)[0].sum() + penalty / 2)
 
     def _loss(self, misses: Floats, stage: _Stage) -> Floats:
         """Each miss's cost, its derivative, and its weight in least squares.
@@ -152,54 +159,69 @@ class _Problem:
         pull = misses / inner + outside * np.sign(misses) * excess / outer
         return self.trust * np.array([cost, pull, 1 / inner + outside / outer])
 
+    def _size_derivatives(self, point: _Point, which: Rows, size: Rows) -> Floats:
+        """Of the logarithm of every other width, and then of the two outer slopes."""
+        node = np.minimum(2 * size, CELLS)
+        scale = NORMAL[node] / (point.table.tails[which, node] * point.widths[which, node])
+        rows = point.table.tail_derivatives(which, node) * scale[:, None]
+        is_slope = 2 * size > CELLS
+        rows[is_slope] = np.eye(SIZE)[[0, -1]][size[is_slope] - CELLS // 2 - 1]
+        return rows
+
     def step(self, point: _Point, stage: _Stage) -> Floats:
         """Only neighbouring expiries are coupled, so the normal equations are banded."""
-        logs, table, count = point.logs, point.table, len(point.logs)
-        by_tail, by_vol = table.derivatives(point.options, self.which)
+        logs, count = point.logs, len(point.logs)
+        rows = point.table.vol_derivatives(point.options, self.which)
         _, pull, weight = self._loss(point.misses, stage)
-        gradient = np.add.reduceat(by_vol * (pull / self.half)[:, None], self.starts)
-        gradient += logs @ _SMOOTH
-        rows = by_vol * (np.sqrt(weight) / self.half)[:, None]
-        blocks = np.zeros((count, 3 * SIZE, SIZE))
-        diagonal, below = blocks[:, :SIZE], blocks[:-1, SIZE : 2 * SIZE]
+        gradient = np.add.reduceat(rows * (pull / self.half)[:, None], self.starts) + logs @ _SMOOTH
+        rows *= (np.sqrt(weight) / self.half)[:, None]
+        blocks = np.zeros((count, SIZE, 3 * SIZE))
+        diagonal, right = blocks[:, :, :SIZE], blocks[:-1, :, SIZE : 2 * SIZE]
         for at, smile in enumerate(self.smiles):
             diagonal[at] = rows[smile].T @ rows[smile]
-        damping = 0.1 + 1e-11 * np.trace(diagonal, axis1=1, axis2=2)
-        diagonal += _SMOOTH + damping[:, None, None] * np.eye(SIZE)
+        diagonal += self.penalties
+        right -= self.ties[:, None] * _SHAPE
+        pulls = self.ties * (np.diff(logs, axis=0) @ _SHAPE)
+        gradient[:-1] -= pulls
+        gradient[1:] += pulls
 
-        scale = (NORMAL / (table.tails * point.widths))[:, _EVERY_OTHER, None]
-        ends = np.broadcast_to(np.eye(SIZE)[[0, -1]], (count, 2, SIZE))
-        sizes = np.concatenate([by_tail[:, _EVERY_OTHER] * scale, ends], axis=1)
-        active = stage.calendar**0.5 * (point.shortfalls > 0)[:, :, None]
-        early, late = sizes[:-1] * active, sizes[1:] * active
-        short = stage.calendar**0.5 * point.shortfalls[:, None]
-        ties, pulls = self.ties[:, None] * _SHAPE, self.ties * (np.diff(logs, axis=0) @ _SHAPE)
-        gradient[:-1] += (short @ early)[:, 0] - pulls
-        gradient[1:] -= (short @ late)[:, 0] - pulls
-        diagonal[:-1] += early.mT @ early + ties
-        diagonal[1:] += late.mT @ late + ties
-        below -= late.mT @ early + ties
+        pair, size = np.nonzero(point.shortfalls)
+        both = np.hstack(
+            [
+                self._size_derivatives(point, pair, size),
+                -self._size_derivatives(point, pair + 1, size),
+            ]
+        )
+        for at in np.unique(pair).tolist():
+            own = both[pair == at]
+            products = stage.calendar * own.T @ own
+            blocks[at, :, : 2 * SIZE] += products[:SIZE]
+            diagonal[at + 1] += products[SIZE:, SIZE:]
+            pulls = stage.calendar * point.shortfalls[at, size[pair == at]] @ own
+            gradient[at : at + 2] += pulls.reshape(2, SIZE)
 
-        column = np.arange(SIZE)
-        bands = blocks[:, np.arange(2 * SIZE)[:, None] + column, column]
-        bands = bands.transpose(1, 0, 2).reshape(2 * SIZE, -1)[: count * SIZE]
-        step = -solveh_banded(bands, gradient.ravel(), lower=True).reshape(count, SIZE)
+        # Each row from its diagonal on, which is how LAPACK keeps a band.
+        flat = sliding_window_view(blocks.reshape(count, -1), 2 * SIZE, axis=1)
+        bands = flat[:, :: 3 * SIZE + 1].reshape(-1, 2 * SIZE)[:, : count * SIZE].copy()
+        bands[:, 0] += 0.1 + 1e-11 * bands[:, 0].reshape(count, SIZE).sum(axis=1).repeat(SIZE)
+        step = solveh_banded(bands.T, -gradient.ravel(), overwrite_ab=True, lower=True)
+        step = step.reshape(count, SIZE)
         return step / np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
 
-    def descend(self, logs: Floats, stage: _Stage) -> Floats:
-        point, highest = self.point(logs, stage), np.log(quantiles.MAX_SLOPE / 1.2)
+    def descend(self, point: _Point, stage: _Stage) -> _Point:
+        cost, highest = self.cost(point, stage), np.log(quantiles.MAX_SLOPE / 1.2)
         for _ in range(_STEPS):
             step = self.step(point, stage)
-            for length in 0.4 ** np.arange(8):
-                trial = self.point(np.minimum(point.logs + length * step, highest), stage)
-                if trial.cost < point.cost:
+            for length in 0.3 ** np.arange(5):
+                trial = self.point(np.minimum(point.logs + length * step, highest))
+                if (gain := cost - self.cost(trial, stage)) > 0:
                     break
             else:
                 break
-            gain, point = point.cost - trial.cost, trial
-            if gain < _TOLERANCE * length * point.cost + 1e-4:
+            point, cost = trial, cost - gain
+            if gain < stage.tolerance * length * cost + 1e-4:
                 break
-        return point.logs
+        return point
 
 
 @np.errstate(all="ignore")
@@ -207,11 +229,11 @@ def fit_smiles(quotes: "Quotes", forward: Floats) -> Smiles:
     """`forward` is the market's own at each quote's expiry."""
     _require_within_limits(quotes, forward)
     problem = _Problem(quotes, forward)
-    logs = problem.start()
+    point = problem.point(problem.start())
     for stage in _STAGES:
-        problem.allow_for_noise(logs)
-        logs = problem.descend(logs, stage)
-    slopes = _ordered(np.exp(logs))
+        problem.allow_for_noise(point.misses)
+        point = problem.descend(point, stage)
+    slopes = _ordered(point.table.slopes.copy())
     return Smiles(tuple(problem.expiries.tolist()), tuple(map(tuple, slopes.tolist())))
 
 

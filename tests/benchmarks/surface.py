@@ -1,5 +1,7 @@
 """The vol surface: its fit beside QuantLib's Andreasen-Huge, and the cost of reading it."""
 
+from contextlib import suppress
+
 import numpy as np
 import QuantLib as ql
 
@@ -16,7 +18,7 @@ TODAY = ql.Date(1, 1, 2025)
 def andreasen_huge(quotes):
     """With its defaults, on a unit forward. Expiries are whole days, at the same total variance.
 
-    Of two expiries on one day it takes the later. Returns the quotes taken, and their vols.
+    Of two expiries on one day it takes the later. Returns the time, the rows taken and their vols.
     """
     ql.Settings.instance().evaluationDate = TODAY
     curve = ql.YieldTermStructureHandle(ql.FlatForward(TODAY, 0.0, ql.Actual365Fixed()))
@@ -34,8 +36,11 @@ def andreasen_huge(quotes):
     )
     seconds, _ = fastest(fitted.calibrationError, 1)
     surface = ql.AndreasenHugeVolatilityAdapter(fitted)
-    vols = [surface.blackVol(days[row] / 365, strikes[row], True) / scale[row] for row in rows]
-    return seconds, rows, np.array(vols)
+    vols = np.full(len(rows), np.nan)
+    for at, row in enumerate(rows):
+        with suppress(RuntimeError):
+            vols[at] = surface.blackVol(days[row] / 365, strikes[row], True) / scale[row]
+    return seconds, rows, vols
 
 
 def percent(share):
