@@ -71,9 +71,7 @@ class Blotter:
         self._own = own = _own_inputs(columns)
         trades, lookups = joins.split(tables, labels.name_columns(tables, own, ignored))
         apart = {id(c) for table in tables if _is_among(table, lookups) for c in table}
-        framed = [
-            c for c in columns if id(c) not in apart and not (ignored and labels.is_ignore(c.label))
-        ]
+        framed = [c for c in columns if id(c) not in apart and not labels.is_ignore(c.label)]
         self.frame = frame = framer([*framed, *([extra] if extra else [])])
         self.underlyings = self._read_underlyings(trades)
         self._fields = [self._field(each) for each in trades if each.name != UNDERLYING]

@@ -239,7 +239,7 @@ def _without_totals(header: Sequence[Cell], rows: Grid, own: frozenset[str]) -> 
     last = len(used) - 1 - is_blank_row(used[-1])
     suspects = [last]
     try:
-        sum(map(itemgetter(terms[0]), used))  # type: ignore[arg-type]
+        sum(map(itemgetter(terms[0]), used))
     except TypeError:  # some cell is no number
         suspects += [at for at, row in enumerate(used) if type(row[terms[0]]) is not float]
 
