@@ -93,7 +93,7 @@ def model_vols(model: ModelName, quotes: Quotes, parameters: Mapping[str, float]
         raise InputError(f"parameters lacks {', '.join(missing)}")
     book = contracts(model, quotes, values)
     if not has_exact_prices(model):
-        return model.evaluate(book, "implied_vol").values["implied_vol"]
+        return model.evaluate(book, "implied_vol", "network").values["implied_vol"]
     space = Space(model.card, values, None, confined=False)
     with np.errstate(all="ignore"):
         return ModelSurface(model, space, book, np.empty(0)).exact_vols(np.ones(len(quotes), bool))
@@ -201,7 +201,7 @@ def _fit_within_domain(
         reason = f"it lies outside the domain of {objective.model.card.name}"
         if np.count_nonzero(objective.weights[rows]) < max(len(x), 1):
             book = objective.book.take(np.flatnonzero(~used)[:1])
-            why = objective.model.evaluate(book).explain(0)
+            why = objective.model.evaluate(book, "price", "network").explain(0)
             raise InputError(f"only {len(rows)} of {len(used)} quotes can be fitted: {why}")
         part = objective.take(rows)
         if not rounds:

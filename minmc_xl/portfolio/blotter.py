@@ -137,8 +137,9 @@ class Blotter:
             if self.free not in model.inputs:
                 raise InputError(f"{model.card.name} has no input {self.free[:60]!r} to solve for")
             inputs.setdefault(self.free, None)
+        needed = unmatched.keys() & model.input_names - {"borrow"}
         for some, given in self._by_what_is_left_out(rows, inputs):
-            for name in given.keys() & unmatched.keys() & model.inputs.keys() - {"borrow"}:
+            for name in filter(needed.__contains__, given):
                 self.faults.add(rows[some], unmatched[name][some], self._no_row(name, rows[some]))
             self._add_book(model, rows[some], given, reader)
 

@@ -1,5 +1,6 @@
 """The kinds of contract that the runtime knows, and their terms that no network takes."""
 
+import re
 from enum import Enum
 
 from msgspec.structs import replace
@@ -60,6 +61,12 @@ _OPTIONAL_TERMS = {
     Contract.BARRIER: (REBATE,),
     Contract.FORWARD_START: (STRIKE_SET,),
 }
+
+
+def conventions(card: Card) -> list[str]:
+    """A card's conventions, less those limits of its network that the other engines lift."""
+    lifted = r"No rebate\. | Rates and dividend yields are flat and continuous\."
+    return [re.sub(lifted, "", text) if card.reference else text for text in card.conventions]
 
 
 def black_scholes_barrier(black_scholes: Card, heston_barrier: Card) -> Card:

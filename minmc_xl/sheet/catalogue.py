@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from minmc_xl import pricing
 from minmc_xl.errors import InputError
 from minmc_xl.pricing import open_model
+from minmc_xl.pricing.contracts import conventions
 from minmc_xl.sheet.portfolio import model_name
 from minmc_xl.surrogate.card import Input
 from minmc_xl.tables.cells import Answer, Cell, Grid, rectangle
@@ -28,7 +29,7 @@ def info(model: Grid | None = None) -> Answer:
         ["reference", loaded.reference.description if loaded.reference else "none"],
         ["sha256", loaded.sha256 or "none: it has no network"],
         ["file", str(loaded.path) if loaded.sha256 else "none"],
-        *(["convention", text] for text in card.conventions),
+        *(["convention", text] for text in conventions(card)),
         [],
         ["input", "meaning", "valid from", "to", "default", "position"],
         *(

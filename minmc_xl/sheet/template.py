@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from minmc_xl.pricing import load
+from minmc_xl.pricing.contracts import conventions
 from minmc_xl.pricing.solve import typical_value
 from minmc_xl.sheet import catalogue, pages
 from minmc_xl.sheet.page_builder import Draft, Term, call
@@ -73,7 +74,7 @@ def template_page(model: str) -> Page:
     explained = _masked(trade_rows, call("MINMC_EXPLAIN", *arguments))
     draft.put(row + 1, column, explained, replace(pages.NOTE, italic=False))
     guide = (f"{item.name}: {catalogue.meaning(item)}" for item in terms)
-    draft.lines(row + ROOM + 2, 0, [*guide, *card.conventions], pages.NOTE, width=150)
+    draft.lines(row + ROOM + 2, 0, [*guide, *conventions(card)], pages.NOTE, width=150)
     return draft.page()
 
 

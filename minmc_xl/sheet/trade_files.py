@@ -55,6 +55,8 @@ def read_sheets(path: Path, own: frozenset[str], wanted: Sequence[str] = ()) -> 
     kinds = {name: kind for name, grid in grids.items() if (kind := _kind(name, grid, own))}
     trades = [name for name, kind in kinds.items() if kind == "trades"]
     others = [name for name in kinds if name not in trades]
+    if not trades:  # beside no trades, expiries with rates are the trades
+        kinds = {name: "inputs" if kind == "rate_curve" else kind for name, kind in kinds.items()}
     trades = [n for n in trades if n in picked] or [n for n in trades if n not in grids.hidden]
     others = [name for name in others if name in picked] or others
     if len(trades) > 1:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from minmc_xl.tables.dates import tenor_years
 
 INPUTS = {
-    "valuation_date": "val date, value date, pricing date, as of, as of date, today, quote date",
+    "valuation_date": "val date, pricing date, as of, as of date, today, quote date",
     "spot": "S, S0, spot price, underlying price, stock price, underlying spot, index level",
     "forward": "F, fwd, forward price",
     "discount": "DF, discount factor",
@@ -122,8 +122,8 @@ CARRIED_MARKET = "market_"
 VALUES = {
     "call": "c, calls, ce",
     "put": "p, puts, pe",
-    "true": "yes, y, 1, 1.0",
-    "false": "no, n, 0, 0.0",
+    "true": "yes, y, 1",
+    "false": "no, n, 0",
     "up-out": "up-and-out, uo",
     "up-in": "up-and-in, ui",
     "down-out": "down-and-out, do",
@@ -192,6 +192,7 @@ UNITS = {
 
 _LONGEST = 80
 _IGNORED = re.compile(r"[\s_\-–/.,:&\ufeff]+")
+_NUMBER, _WHOLE = re.compile(r"[-+]?[\d.,]+"), re.compile(r"\.0+$")
 _GLOSS = re.compile(r"([^(\[]+)[(\[](.+)[)\]]")
 _WITH_UNIT = {"dte": "days", "daystoexpiry": "days", "daystomaturity": "days", "days": "days"}
 _UNIT_APPLIES = {
@@ -322,8 +323,10 @@ def _choices(choices: tuple[str, ...]) -> dict[str, str]:
 def choice_of(value: object, choices: tuple[str, ...]) -> str | None:
     """The one of `choices` that a value spells."""
     text = str(value).strip()
-    is_number = text[:1] in ("-", ".") or "," in text  # -1 is not 1, nor 1,0 ten
-    return None if is_number else _choices(choices).get(key(text))
+    if _NUMBER.fullmatch(text):  # without its punctuation, -1 would be 1 and 1.0 ten
+        text = _WHOLE.sub("", text)
+        return _choices(choices).get(text)
+    return _choices(choices).get(key(text))
 
 
 def is_word(cell: object) -> bool:
