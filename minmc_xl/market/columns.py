@@ -1,7 +1,7 @@
 """Finding the columns of a curve or a dividend schedule: times, values and underlyings."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -31,6 +31,9 @@ _TIME_WORDS = frozenset(
     ("date", "ex", "tenor", "term", "maturity", "expiry", "time", "t", "pillar", "period", "ttm")
 )
 _VALUE_WORDS = frozenset(("rate", "yield", "zero", "amount", "df", "factor", "%"))
+_IDENTITY_WORDS = frozenset(
+    ("currency", "ccy", "curve", "name", "company", "issuer", "isin", "ric", "index", "equity")
+)
 _MAX_ROWS, _MAX_COLUMNS = 5 * MAX_POINTS, 200
 
 
@@ -72,18 +75,25 @@ class Table:
     underlyings: Column | None
     numbers: Numbers
 
-    def groups(self) -> Iterator[tuple[str | None, list[int]]]:
+    def groups(self) -> list[tuple[str | None, list[int]]]:
         """Each underlying, with its rows."""
+        found: dict[str, tuple[str | None, list[int]]] = {}
         if self.underlyings is None:
-            yield None, list(range(len(self.times[0].cells)))
-            return
-        found: dict[str, tuple[str, list[int]]] = {}
-        for at, cell in enumerate(self.underlyings.cells):
+            found[""] = (None, list(range(len(self.times[0].cells))))
+        for at, cell in enumerate(self.underlyings.cells if self.underlyings else ()):
             if is_blank(cell):
                 raise InputError(f"{self.label} has a row with no underlying; name it on every row")
             name = underlying_name(cell)
-            found.setdefault(name.casefold(), (name, []))[1].append(at)
-        yield from found.values()
+            found.setdefault(vocabulary.key(name), (name, []))[1].append(at)
+        for column in (column for column in self.others if column.words & _IDENTITY_WORDS):
+            for _, rows in found.values():
+                cells = (column.cells[at] for at in rows if isinstance(column.cells[at], str))
+                if len(names := {vocabulary.key(c) for c in cells if _heading(c)}) > 1:
+                    raise InputError(
+                        f"{self.label} has {len(names)} values under {column.heading}; give one "
+                        "table for each, or tell them apart in an underlying column"
+                    )
+        return list(found.values())
 
     def values(self, column: Column) -> Floats:
         values = self.numbers.column(column.cells)

@@ -16,7 +16,7 @@ _ZERO_WORDS = frozenset(("zero", "zc", "spot"))
 _NOT_ZERO = frozenset(
     (
         *("par", "swap", "ois", "irs", "libor", "euribor", "deposit", "depo", "cmt", "treasury"),
-        *("bill", "ytm", "forward", "fwd", "coupon", "market", "quote", "futures"),
+        *("bill", "ytm", "forward", "fwd", "coupon", "futures"),
     )
 )
 _OTHER_COMPOUNDING = re.compile(
@@ -128,9 +128,10 @@ def _require_continuous_zeros(table: Table, column: Column) -> None:
     said = f"{table.title} {column.heading}".casefold()
     words = words_of(said)
     remedy = "give discount factors, or continuous zero rates under that heading"
-    others = column.words & {"par", "forward", "fwd"}
-    if others or (not words & _ZERO_WORDS and (others := words & _NOT_ZERO)):
-        raise InputError(f"{table.label} holds {min(others)} rates, not zero rates; {remedy}")
+    instruments = (
+        frozenset[str]() if words & _ZERO_WORDS else _NOT_ZERO | (column.words & {"market"})
+    )
+    instruments |= column.words & {"par", "forward", "fwd"}
     stated = [said]
     for other in table.others:
         if other.words & {"compounding", "basis", "convention", "frequency", "type", "instrument"}:
@@ -142,7 +143,7 @@ def _require_continuous_zeros(table: Table, column: Column) -> None:
                 f"{table.label} says {found[0]!r}, and rates here compound continuously on "
                 f"Act/365; {remedy}"
             )
-        if not words & _ZERO_WORDS and (others := words_of(text) & _NOT_ZERO):
+        if others := words_of(text) & instruments:
             raise InputError(f"{table.label} holds {min(others)} rates, not zero rates; {remedy}")
 
 

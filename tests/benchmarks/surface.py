@@ -5,11 +5,12 @@ from contextlib import suppress
 import numpy as np
 import QuantLib as ql
 
-from minmc_xl import Market
+from minmc_xl import Market, read_quotes
 from minmc_xl.market.summary import inside_spread, rmse
+from minmc_xl.quotes.bundled import SPY_QUOTES
 from tests.benchmarks.calibration import fastest
 from tests.conftest import SHARED_DATA
-from tests.market.surfaces import CHAINS, left_out_inside, misses, raw_quotes
+from tests.market.surfaces import CHAINS, inside, left_out_inside, misses, raw_quotes
 from tests.quotes.market import RAW_FILES
 
 TODAY = ql.Date(1, 1, 2025)
@@ -50,13 +51,13 @@ def percent(share):
 def row(name, quotes, *, peer):
     seconds, market = fastest(lambda: Market.from_quotes(quotes), 3)
     errors = misses(market, quotes)
-    inside = inside_spread(quotes.bid_iv, quotes.ask_iv, quotes.iv + errors)
-    line = f"{name:<42}{len(quotes):>7}{seconds:>7.3f}{1e4 * rmse(errors):>7.1f}{percent(inside)}"
-    line += percent(inside and left_out_inside(quotes))
+    share = inside_spread(quotes.bid_iv, quotes.ask_iv, quotes.iv + errors)
+    line = f"{name:<42}{len(quotes):>7}{seconds:>7.3f}{1e4 * rmse(errors):>7.1f}{percent(share)}"
+    line += percent(share and left_out_inside(quotes))
     if peer:
         theirs, rows, vols = min((andreasen_huge(quotes) for _ in range(2)), key=lambda x: x[0])
-        inside = inside_spread(quotes.bid_iv[rows], quotes.ask_iv[rows], vols)
-        line += f"{theirs:>8.3f}{theirs / seconds:>7.1f}{percent(inside)}"
+        share = inside_spread(quotes.bid_iv[rows], quotes.ask_iv[rows], vols)
+        line += f"{theirs:>8.3f}{theirs / seconds:>7.1f}{percent(share)}"
     print(line)
 
 
@@ -64,8 +65,12 @@ def main():
     print(f"{'':<42} quotes      s     bp  inside left out  A-H, s  ratio  inside")
     for name in RAW_FILES:
         row(name, raw_quotes(SHARED_DATA, name), peer=True)
+    row("SPY, bundled", read_quotes(SPY_QUOTES), peer=False)
     for name in CHAINS[:2]:
-        row(f"{name}, unthinned", raw_quotes(SHARED_DATA, name, max_quotes=1e6), peer=False)
+        unthinned = raw_quotes(SHARED_DATA, name, max_quotes=1e6)
+        row(f"{name}, unthinned", unthinned, peer=False)
+        thinned = Market.from_quotes(raw_quotes(SHARED_DATA, name))
+        print(f"{'  under the surface of the thinned':<63}{percent(inside(thinned, unthinned))}")
 
     market = Market.from_quotes(raw_quotes(SHARED_DATA, CHAINS[0]))
     rng = np.random.default_rng(0)

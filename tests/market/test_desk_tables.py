@@ -57,7 +57,7 @@ CURVES = {
         *([None, *row] for row in headed(Tenor=TENORS, Rate=RATES)),
         [None, None, None],
     ],
-    "facts above": [["Currency", "USD"], ["As of", TODAY], *headed(Tenor=TENORS, Rate=RATES)],
+    "facts above": [["Market data", "USD"], ["As of", TODAY], *headed(Tenor=TENORS, Rate=RATES)],
     "a date above": [["Curve date", "2025-03-03"], *headed(Tenor=TENORS, Rate=RATES)],
     "a terminal's export": headed(
         Term=["1 YR", "2 YR", "3 YR"],
@@ -129,6 +129,7 @@ def test_curves_are_told_apart_by_underlying_in_any_order():
         (headed(Date=["2025-01-01", *DATES[1:]], Rate=RATES), "before valuation_date"),
         (headed(Date=["01/02/2026", "01/02/2027", "01/02/2028"], Rate=RATES), "yyyy-mm-dd"),
         (headed(Underlying=["A", None, "B"], Tenor=TENORS, Rate=RATES), "no underlying"),
+        (headed(Ccy=["USD", "EUR", "USD"], Tenor=TENORS, Rate=RATES), "2 values under Ccy"),
         ([["Tenor", "Rate"]], "no rows"),
         ([[0.04]], "times beside values"),
         ([[None, None]], "times beside values"),
@@ -177,6 +178,7 @@ def test_dividends_by_underlying():
     [
         (headed(Ex_date=EX, Amount=[0.8, 0.9]), None, "valuation_date is needed"),
         (down([serial(day) for day in EX], [0.8, 0.9]), None, "valuation_date is needed"),
+        (headed(Company=["Acme", "Apex"], Date=EX, Amount=[1, 1]), TODAY, "under Company"),
         (headed(Pay_date=PAY, Amount=[0.8, 0.9]), TODAY, "no ex-date"),
         (headed(Ex_date=EX, Dividend=["1%", "1%"]), TODAY, "no cash amounts"),
         (headed(Ex_date=EX, Gross=[1, 1], Net=[0.8, 0.9]), TODAY, "Gross and Net"),
