@@ -120,7 +120,7 @@ class Evaluator:
             if book.curves:
                 flatten = partial(flat_equivalents.matrix_of, contract=self.contract)
                 found = greeks.through_curves(self._card, book, flatten, flat, found)
-            values = greeks.assemble(self._card, book.matrix, found)
+            values = greeks.assemble(self._card, book, found)
         else:
             values, covered = network.implied_vol(flat, by_parameter=what == "jacobian")
         covered &= np.isfinite(values[0] if len(values) == 1 or what == "error" else sum(values))
@@ -174,7 +174,7 @@ class Evaluator:
                 self.validity.valid,
                 slow=engine.slow,
             )
-            return greeks.assemble(self._card, book.matrix, found)
+            return greeks.assemble(self._card, book, found)
         if what == "implied_vol":
             european = European(self._card)
             matrix = european.out_of_the_money(flat_equivalents.matrix_of(book, self.contract))

@@ -40,7 +40,8 @@ class Explainer:
             who = "At expiry: the payoff"
         else:
             since = f", since {why}" if (why := self.beyond_network(trade)) else ""
-            who = f"Priced by {engine.name} ({engine.method}){since}"
+            method = f" ({engine.method})" if engine.name == "formula" else ""
+            who = f"Priced by {engine.name}{method}{since}"
         within = "" if math.isnan(error) else f" Error: about {error:.2g}."
         return f"{who}.{within}{self._notes(given, trade)}"
 
@@ -86,7 +87,7 @@ class Explainer:
             supplied.append(f"forward {carry.forward(trade.columns['spot'])[0]:.6g}")
             if trade.discount is None:
                 supplied.append(f"discount {math.exp(-carry.interest[0]):.6g}")
-        notes = ["From the market: " + ", ".join(supplied)] if supplied else []
-        notes += ["Assumed " + ", ".join(assumed)] if assumed else []
+        notes = ["Assumed " + ", ".join(assumed)] if assumed else []
+        notes += ["From the market: " + ", ".join(supplied)] if supplied else []
         notes += ["; ".join(vols)] if vols else []
         return "".join(f" {note}." for note in notes)

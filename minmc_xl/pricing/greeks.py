@@ -23,18 +23,23 @@ def greek_names(card: Card) -> list[str]:
     return ["price", "delta", "gamma", "vega", "theta", "rho", *sensitivities]
 
 
-def assemble(card: Card, matrix: Floats, derivatives: Derivatives) -> list[Floats]:
-    """The values that `greek_names` lists."""
+def assemble(card: Card, book: Book, derivatives: Derivatives) -> list[Floats]:
+    """The values that `greek_names` lists.
+
+    Theta holds the spot. On forwards from quotes it takes the mean carry to expiry as today's.
+    """
     price, gradient, gamma = derivatives
     slope = {item.name: row for item, row in zip(card.inputs, gradient, strict=True)}
     vega, theta = np.zeros((2, len(price)))
-    for item, value in zip(card.inputs, matrix, strict=True):
+    for item, value in zip(card.inputs, book.matrix, strict=True):
         if item.unit == "years":
             theta -= np.where(value > 0, slope[item.name], 0)
         elif item.role == "parameter" and item.unit == "variance":
             vega += 2 * np.sqrt(value) * slope[item.name]
         elif item.role == "parameter" and item.unit == "volatility":
             vega += slope[item.name]
+    if book.curves and book.curves.quoted.any():
+        theta += book.curves.basis_decay(book.columns) * book.columns["spot"] * slope["spot"]
     sensitivities = (slope[name] for name in card.parameters)
     return [price, slope["spot"], gamma, vega, theta, slope["rate"], *sensitivities]
 

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from minmc_xl.arrays import Columns, Flags, Floats, Rows
 from minmc_xl.market.curves import SAME_TIME, Curves
 
+_INSTANT = 1e-5
+
 
 class Carry(NamedTuple):
     """At some time t: -ln D(t), ln G(t), and the part of the spot that cash dividends take."""
@@ -82,12 +84,14 @@ class RowCurves:
     """Which of the stack's curves."""
     holds_forwards: Flags
     """By market: whether the row's own rate changes only the discounting."""
+    quoted: Flags
+    """By market: whether its forwards came from quotes."""
     age: Floats | None = None
     """Years since the curves' own date."""
 
     def take(self, rows: Rows | slice) -> "RowCurves":
         age = None if self.age is None else self.age[rows]
-        return RowCurves(self.stack, self.market[rows], self.holds_forwards, age)
+        return RowCurves(self.stack, self.market[rows], self.holds_forwards, self.quoted, age)
 
     def aged(self, years: Floats) -> "RowCurves":
         return replace(self, age=years if self.age is None else self.age + years)
@@ -113,6 +117,15 @@ class RowCurves:
             escrow = (escrow - gone * start.escrow) * np.exp(start.growth)
         growth = growth + spread * time if has_spread else growth
         return Carry(interest + columns["rate"] * time, growth, escrow)
+
+    def basis_decay(self, columns: Columns) -> Floats:
+        """How much faster quoted forwards grow today than on average to expiry; else zero.
+
+        A spot that was taken minutes apart from the quotes shows as a steep first piece of curve.
+        """
+        times = np.array([np.minimum(columns["expiry"], _INSTANT), columns["expiry"]])
+        today, average = self.at(columns, times).growth / np.maximum(times, 1e-300)
+        return np.where(self.quoted[self.market], today - average, 0.0)
 
     def knots(self, expiry: Floats) -> Floats:
         """(times, rows): each side of every bend and drop up to expiry, with repeats."""

@@ -56,6 +56,7 @@ class Supplies(NamedTuple):
 class _Resolved(NamedTuple):
     curves: Curves = Curves(_NONE, _NONE)
     holds_forwards: bool = False
+    quoted: bool = False
     spot: float = math.nan
     day: float = math.nan
     """The market's date, if its curves are used."""
@@ -80,7 +81,7 @@ def apply(
     if len(supplies) > MAX_MARKETS:
         raise InputError(f"the trades have {len(supplies):,} markets; the limit is {MAX_MARKETS:,}")
     lacks_vol = "vol" in book.supplied
-    curves, holds, spots, days, surfaces, faults = zip(
+    curves, holds, quoted, spots, days, surfaces, faults = zip(
         *(_resolve(supply, given, lacks_vol) for supply in supplies), strict=True
     )
     if any(faults):
@@ -92,7 +93,7 @@ def apply(
     if today is not None and not np.isnan(days).all():
         is_mixed = np.array([any(supply[1:]) for supply in supplies])[index]
         age = _age(book, today, np.take(days, index), is_mixed | ("spot" in book.supplied))
-    book.curves = RowCurves(stack(curves), index, np.array(holds), age)
+    book.curves = RowCurves(stack(curves), index, np.array(holds), np.array(quoted), age)
     book.surfaces = surfaces if lacks_vol else ()
 
 
@@ -144,6 +145,7 @@ class _Resolver:
         self._has_rate = bool(given & {"rate", "discount"} or supply.rate_curve)
         self._has_yield = bool("dividend" in given or supply.dividend_curve)
         self._used: Market | None = None
+        self._quoted = False
 
     def resolve(self, lacks_vol: bool) -> _Resolved:
         self._require_no_rivals()
@@ -155,7 +157,7 @@ class _Resolver:
                 "vol is missing, and the market has no vol surface; make one from quotes"
             )
         day = self._used and self._used.valuation_date
-        return _Resolved(curves, holds_forwards, spot, day or math.nan, surface)
+        return _Resolved(curves, holds_forwards, self._quoted, spot, day or math.nan, surface)
 
     def _market(self, wanted: str) -> Market:
         market = self._supply.market
@@ -189,6 +191,7 @@ class _Resolver:
             own = market.curves
             if not (market.implied and (self._has_yield or cash is not None)):
                 self._require_comparable(market)
+                self._quoted = market.implied
                 dividend = dividend if self._has_yield else own.dividend
                 cash = tuple(zip(own.ex_dates, own.cash, strict=True)) if cash is None else cash
                 if "discount" in given or (market.implied and self._has_rate):

@@ -215,7 +215,7 @@ def _in_order(text: str, order: str) -> str:
         if not is_blank(text):
             dates.serial(text)
     except dates.AmbiguousDate:
-        return dates.to_date(dates.serial(text, order)).isoformat()
+        return dates.in_iso_form(text, order)
     except InputError:
         pass
     return text

@@ -92,6 +92,11 @@ def utc_offset(value: object) -> float:
     return _stated_offset(value) if number is None else 0.0 if number > 1e8 else math.nan
 
 
+def in_iso_form(text: str, order: str) -> str:
+    """A date in digits alone as yyyy-mm-dd, with its time and zone as they were."""
+    return _readings(" ".join(text.split())).get(order, text)
+
+
 def to_date(day: float) -> date:
     """The calendar date of a serial number."""
     return (day_zero() + timedelta(days=math.floor(day))).date()

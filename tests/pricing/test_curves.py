@@ -176,6 +176,15 @@ class TestWhatAMarketSupplies:
         kept["discount"] = np.exp(integral(RATES, 0.5) - integral(RATES, 1.0))
         assert price(**later) == pytest.approx(price(None, **kept), rel=3e-3)
 
+    def test_a_stale_spot_does_not_distort_theta(self, heston):
+        expiry, strike = np.meshgrid([7 / 365, 2], [95, 98, 100, 102, 105])
+        ahead = 100.3 * np.exp(0.03 * expiry)  # 30 bp in a week would be a carry of 16%
+        quotes = Quotes(expiry=expiry, strike=strike, forward=ahead, iv=0.2, spot=100)
+        trade = self.TRADE | {"expiry": 2}
+        found = heston.greeks(**trade, market=minmc_xl.calibrate("black-scholes", quotes).market)
+        right = heston.greeks(**trade, spot=100, dividend=-np.log(ahead[0, 1] / 100) / 2)
+        assert found["theta"] == pytest.approx(right["theta"], rel=1e-3)
+
     def test_each_trade_may_have_its_own(self, price):
         markets = [market(), market(90.0, 0.01), Market(spot=105)]
         assert price(markets) == pytest.approx([float(price(one)) for one in markets], rel=1e-5)
