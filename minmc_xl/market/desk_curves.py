@@ -73,6 +73,8 @@ class QuoteFile:
         times = np.unique(first.expiry).tolist()
         dropped = [one for one in first.dropped if one.expiry not in times]
         parts = []
+        if "thinned" in first.dropped_counts:
+            self._settings["max_quotes"] = int(np.unique(first.expiry, return_counts=True)[1].max())
         for time in times:
             parts.append(
                 self._read(min_expiry=time - 1e-9, max_expiry=time + 1e-9, **settings(time))

@@ -54,8 +54,9 @@ def vol(
     given = [at_rows(frame.values(entry), frame.rows) for entry in entries]
     strike_cells, expiry_cells = (np.broadcast_to(cells, frame.rows.shape) for cells in given)
     longest = max(_LONGEST_BARE_EXPIRY, surface.smiles.expiries[-1])
-    strikes, bad_strikes = _read(strike_cells, lambda cell: _strike(cell, market))
-    years, bad_expiries = _read(expiry_cells, lambda cell: _years(cell, today, longest))
+    level = market.level or np.nan
+    strikes, bad_strikes = _read(strike_cells, lambda c: _strike(c, market), level / 10, level * 10)
+    years, bad_expiries = _read(expiry_cells, lambda c: _years(c, today, longest), 0, longest)
     vols = surface.implied_vol(strikes, years)
 
     results = np.full(frame.size, None, dtype=object)
@@ -73,8 +74,13 @@ def vol(
     return Answer(results.reshape(frame.height, frame.width).tolist(), reason)
 
 
-def _read(cells: Any, read: Callable[[Cell], float]) -> tuple[Floats, Callable[[int], str]]:
-    """The cells' values, NaN where one is refused; and the reason for that, by position."""
+def _read(
+    cells: Any, read: Callable[[Cell], float], low: float, high: float
+) -> tuple[Floats, Callable[[int], str]]:
+    """The cells' values, NaN where one is refused; and the reason for that, by position.
+
+    A number between `low` and `high` is taken as it is.
+    """
 
     @cache
     def attempt(cell: Cell) -> tuple[float, str]:
@@ -84,7 +90,8 @@ def _read(cells: Any, read: Callable[[Cell], float]) -> tuple[Floats, Callable[[
             return np.nan, str(error)
 
     items = [cell if cell == cell else None for cell in cells.tolist()]
-    return np.array([attempt(cell)[0] for cell in items]), lambda at: attempt(items[at])[1]
+    values = [c if type(c) is float and low < c < high else attempt(c)[0] for c in items]
+    return np.array(values), lambda at: attempt(items[at])[1]
 
 
 def _strike(cell: Cell, market: Market) -> float:

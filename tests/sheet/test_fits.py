@@ -36,6 +36,15 @@ def test_a_calibration_goes_straight_into_a_price(quotes):
     assert call == [pytest.approx(heston(option_type="call"), rel=1e-3)]
 
 
+def test_a_calibrations_blocks_carry_its_forwards(quotes):
+    page = macros.calibration_page("heston", quotes)
+    for block in (formula("CALIBRATE", "heston", quotes), read(drawn(page), page.names[0][1])):
+        assert column("PRICE", "heston", block, TRADE) == [
+            pytest.approx(heston(rate=0, dividend=0), abs=0.02)
+        ]
+        assert column("PRICE", "heston", block[:-1], TRADE) == [VALUE]
+
+
 @pytest.mark.parametrize(
     "settings",
     [
@@ -52,7 +61,8 @@ def test_settings_as_a_block_or_a_table(quotes, settings):
 
 def test_an_earlier_result_is_a_start(quotes):
     fit = formula("CALIBRATE", "heston", quotes)
-    assert dict(formula("CALIBRATE", "heston", quotes, fit))["rmse"] < 1e-5
+    for block in (fit, fit[:-2], [*fit, [NA, NA]]):  # as array formulas of any height give it
+        assert dict(formula("CALIBRATE", "heston", quotes, block))["rmse"] < 1e-5
 
 
 def test_a_warning_moves_no_row_and_the_market_comes_last(quotes):
