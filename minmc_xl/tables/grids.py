@@ -110,7 +110,8 @@ def _require_size(rows: int, cells: int) -> None:
 def _read_text(name: str, content: bytes) -> Grids:
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    decoded = min(readings, key=lambda one: "utf_8" not in one.could_be_from_charset, default=None)
     if decoded is None:
         raise InputError("it is neither text nor a workbook; save it as CSV UTF-8")
     text = str(decoded)

@@ -221,3 +221,11 @@ def test_a_point_between_semicolons_needs_evidence():
         Numbers(rows, found.separator).column(strikes)
     assert Numbers([*rows, ["0,2"]], ";").column(strikes).tolist() == [4600, 4750]
     assert Numbers([*rows, ["0.2"]], ";").column(strikes).tolist() == [4.6, 4.75]
+
+
+@pytest.mark.parametrize("name", ["Naë Bämô-Miçdâmö", "割厕栋唤", "Łódź", "µ°"])
+def test_valid_utf_8_is_never_taken_for_another_code_page(tmp_path, name):
+    rows = [["Strike", "Bid", "Ask", "Type"]]
+    rows += [[str(40 + n), "6.75", "6.79", name if n % 2 else "Put"] for n in range(14)]
+    (tmp_path / "a.csv").write_text("".join(",".join(row) + "\n" for row in rows), "utf-8")
+    assert read_grids(tmp_path / "a.csv")["a"] == rows
