@@ -117,7 +117,7 @@ def assess(
     if exact and (outside := int(np.count_nonzero(~point.covered))):
         notes.append(
             f"At these parameters {outside:,} of the quotes lie outside the network's domain; "
-            "QuantLib prices such options, more slowly."
+            "the exact formula prices such options, more slowly."
         )
     return Fit(
         model=model.card.name,
@@ -126,7 +126,7 @@ def assess(
         fixed=tuple(space.fixed),
         quotes=quotes,
         model_iv=point.vols,
-        priced_by="QuantLib" if exact else "the network",
+        priced_by="the exact formula" if exact else "the network",
         weights=scheme,
         converged=converged and not space.on_bounds(point.x) and not objective.walls_met(point),
         warnings=tuple(_warnings(objective, point, quotes, errors, converged=converged)),

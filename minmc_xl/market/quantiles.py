@@ -148,7 +148,7 @@ class Quantiles:
         weighted = mass[:, :, None] * INTEGRALS[:, None]
         for half in (weighted[: MIDDLE + 1], weighted[:MIDDLE:-1]):
             total = half[0].copy()
-            for row in half[1:]:  # several times as fast as cumsum along this axis
+            for row in half[1:]:
                 total += row
                 row *= -0.5
                 row += total

@@ -2,8 +2,8 @@
 
 An expiry's spot over its forward is Q(Z), for a standard normal Z. The slope of log Q is a positive
 spline, so Q is a quantile function and no butterfly is negative. Expiries are in convex order,
-which is linear in Q (Shaked and Shanthikumar, Stochastic Orders, Theorem 3.A.5), so averaging the
-quantiles of two neighbours leaves no calendar arbitrage between them.
+which compares the integrals of Q over each tail and so is linear in Q. Averaging the quantiles of
+two neighbours therefore leaves no calendar arbitrage between them.
 """
 
 import math

@@ -257,7 +257,7 @@ def _require_within_limits(quotes: "Quotes", forward: Floats) -> None:
 
 def _ordered(slopes: Floats) -> Floats:
     """Move each expiry's slopes towards the greater of its own and the last expiry's, until it is
-    in convex order. Slopes that are all greater are so (Shaked and Shanthikumar, Theorem 4.B.4).
+    in convex order. With all its slopes greater it is, since the quantiles then cross just once.
     """
     slopes[:, [0, -1]] = np.maximum.accumulate(slopes[:, [0, -1]], axis=0)
     in_order = quantiles.are_ordered(slopes, 1e-7)
