@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import statistics
 import zipfile
@@ -110,14 +111,22 @@ def _require_size(rows: int, cells: int) -> None:
 def _read_text(name: str, content: bytes) -> Grids:
     from charset_normalizer import from_bytes
 
-    readings = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-    decoded = min(readings, key=lambda one: "utf_8" not in one.could_be_from_charset, default=None)
+    # A table is messy as prose, so no reading is dropped for that, and valid UTF-8 comes first.
+    options: dict[str, Any] = {"threshold": math.inf, "preemptive_behaviour": False}
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, **options)
+    decoded = min(readings, key=_rank, default=None)
     if decoded is None:
         raise InputError("it is neither text nor a workbook; save it as CSV UTF-8")
     text = str(decoded)
     separator = _separator(text[:100_000])
     _require_size(max(text.count("\n"), text.count("\r")), text.count(separator))
     return Grids({name: rectangle(_records(text, separator))}, separator=separator)
+
+
+def _rank(reading: Any) -> tuple[bool, bool]:
+    """UTF-16 is valid UTF-8 too, but with many zeros in it."""
+    start = str(reading)[:1000]
+    return 10 * start.count("\0") > len(start), "utf_8" not in reading.could_be_from_charset
 
 
 def _records(text: str, separator: str) -> list[list[str]]:
