@@ -17,7 +17,7 @@ def _templates() -> Path:
     """Found without importing the training package, which would take seconds and need torch."""
     package = importlib.util.find_spec("minmc_training")
     assert package is not None
-    return Path(str(package.origin)).parent / "own" / "templates"
+    return Path(str(package.origin)).parent / "custom" / "templates"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

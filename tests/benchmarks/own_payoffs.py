@@ -16,7 +16,7 @@ import minmc_xl
 from minmc_training import recipes, sampling, train
 from minmc_training.validation import truth_for
 from minmc_xl.cli import main as minmc
-from tests.own import routes
+from tests.custom import routes
 
 DYNAMICS = {"cliquet": "black-scholes", "lookback": "black-scholes", "autocallable": "heston"}
 SEED, POINTS, PLAIN_POINTS = 2024, 5000, 20

@@ -19,11 +19,12 @@ import QuantLib as ql
 import torch
 from msgspec.structs import replace
 
-from minmc_training import devices, labels, recipes, sampling, team
-from minmc_training.checkpoint import Checkpoint
-from minmc_training.normals import Normals
+from minmc_training import devices, distributed, recipes, sampling
+from minmc_training.fit import labels
+from minmc_training.fit.checkpoint import Checkpoint
+from minmc_training.fit.run import Run
 from minmc_training.problem import Problem
-from minmc_training.run import Run
+from minmc_training.simulation.normals import Normals
 from minmc_xl.reference.base import Heston
 from minmc_xl.reference.market import EXERCISE, flat_curve, heston_model
 
@@ -87,7 +88,7 @@ def sample(sets, paths):
     ranges = recipe.ranges | {"kappa": recipes.Range(1, 2), "expiry": recipes.Range(0.5, 1)}
     simulation = replace(recipe.simulation, sets=sets, paths=paths, resolution=1)
     problem = Problem(replace(recipe, ranges=ranges, simulation=simulation))
-    with team.joined(device) as members, tempfile.TemporaryDirectory() as folder:
+    with distributed.process_group(device) as members, tempfile.TemporaryDirectory() as folder:
         run = Run(problem, device, Checkpoint(Path(folder)), False, False, members)
         if not members.leads:
             run.assist()

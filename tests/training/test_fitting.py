@@ -5,10 +5,11 @@ import pytest
 import QuantLib as ql
 import torch
 
-from minmc_training import labels, recipes, sampling
-from minmc_training.fitting import Fitter
-from minmc_training.labels import LABELS
-from minmc_training.parts import Space
+from minmc_training import recipes, sampling
+from minmc_training.fit import labels
+from minmc_training.fit.fitter import Fitter
+from minmc_training.fit.labels import LABELS
+from minmc_training.interfaces import Space
 from minmc_training.problem import Problem
 from minmc_training.recipes import Fit
 from minmc_training.spaces.perceptron import Perceptron, Size

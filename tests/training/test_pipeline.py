@@ -15,11 +15,12 @@ import torch
 from msgspec.structs import replace
 
 import minmc_xl
-from minmc_training import budget, checkpoint, devices, export, labels, recipes, sampling, train
-from minmc_training.checkpoint import Checkpoint
-from minmc_training.fitting import Fitter
+from minmc_training import devices, export, recipes, sampling, train
+from minmc_training.fit import budget, checkpoint, labels
+from minmc_training.fit.checkpoint import Checkpoint
+from minmc_training.fit.fitter import Fitter
+from minmc_training.fit.run import Run
 from minmc_training.problem import Problem
-from minmc_training.run import Run
 from minmc_xl.cli import main
 from minmc_xl.errors import InputError
 from minmc_xl.files import write_atomically
@@ -97,9 +98,10 @@ KILLED = """
 import json, os, signal, sys
 from pathlib import Path
 import torch
-from minmc_training import checkpoint, recipes
+from minmc_training import recipes
+from minmc_training.fit import checkpoint
 from minmc_training.problem import Problem
-from minmc_training.run import Run
+from minmc_training.fit.run import Run
 
 table, folder, threads, stage, left = json.loads(sys.argv[1])
 torch.set_num_threads(threads)

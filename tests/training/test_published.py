@@ -6,10 +6,11 @@ import torch
 from msgspec.structs import replace
 
 import minmc_xl
-from minmc_training import labels, recipes, sampling
-from minmc_training.normals import Normals
+from minmc_training import recipes, sampling
+from minmc_training.fit import labels
 from minmc_training.problem import Problem
-from minmc_training.simulator import Simulator, advance
+from minmc_training.simulation.normals import Normals
+from minmc_training.simulation.simulator import Simulator, advance
 from tests.pricing.test_published import rows_of
 
 BARRIER_TYPES = ("up-out", "up-in", "down-out", "down-in")
@@ -98,10 +99,10 @@ def test_the_simulated_geometric_average_has_its_closed_form(table):
     for row in rows:
         trade, problem, noise = trade_of(row), problem_of(row, "asian"), sampling.generator(6)
         inputs = as_tensors(trade)
-        dates, runs = problem.payoff.dates(inputs, 32), []
+        dates, runs = problem.product.dates(inputs, 32), []
         for _ in range(RUNS):
             normals = Normals(PATHS // 4, torch.device("cpu"), noise)
-            simulator = Simulator(problem.dynamics, inputs, dates, 32, normals)
+            simulator = Simulator(problem.process, inputs, dates, 32, normals)
             log_spot, total = simulator.full(0), simulator.full(0)
             for step in simulator.walk():
                 log_spot = advance(log_spot, *step)

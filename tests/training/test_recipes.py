@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from minmc_training import pipeline, recipes
-from minmc_training.checkpoint import Checkpoint
+from minmc_training.fit.checkpoint import Checkpoint
 from minmc_xl.cli import main
 from minmc_xl.errors import InputError
 

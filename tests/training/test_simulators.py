@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from minmc_training import labels, recipes, sampling
-from minmc_training.normals import Normals
+from minmc_training import recipes, sampling
+from minmc_training.fit import labels
 from minmc_training.problem import Problem
-from minmc_training.simulator import Simulator, advance
+from minmc_training.simulation.normals import Normals
+from minmc_training.simulation.simulator import Simulator, advance
 from minmc_xl import reference
 
 HESTON = {"kappa": 2.0, "theta": 0.06, "sigma": 0.9, "rho": -0.7, "v0": 0.04}  # Feller ratio 0.3
@@ -67,7 +68,7 @@ def test_the_spot_over_its_forward_has_mean_one_on_every_date(case, device):
     }
     normals = Normals(2**16, device, sampling.generator(5, device=device))
     dates = torch.tensor([[0.25], [0.5]]).double()
-    simulator = Simulator(Problem(recipes.load(case)).dynamics, inputs, dates, 64, normals)
+    simulator = Simulator(Problem(recipes.load(case)).process, inputs, dates, 64, normals)
     log_ratio = simulator.full(0)
     for move, normal, carry in simulator.walk():
         log_ratio = advance(log_ratio, move, normal, 0 * carry)

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from minmc_training.parts import Measure, Space, Tensors
+from minmc_training.interfaces import Measure, Space, Tensors
 from minmc_xl.surrogate.card import METADATA_KEY, Card, Input, Limit
 from minmc_xl.surrogate.network import Network
 from minmc_xl.surrogate.safety import DIGEST_KEY, ROWS, graph_digest, signature

@@ -9,13 +9,14 @@ import numpy as np
 import onnx
 import torch
 
-from minmc_training import budget, devices, export, recipes, sampling, team
-from minmc_training.checkpoint import Checkpoint, decoded, encoded
-from minmc_training.own import trial
-from minmc_training.parts import Space
+from minmc_training import devices, distributed, export, recipes, sampling
+from minmc_training.custom import trial
+from minmc_training.fit import budget
+from minmc_training.fit.checkpoint import Checkpoint, decoded, encoded
+from minmc_training.fit.run import Origin, Run
+from minmc_training.interfaces import Space
 from minmc_training.problem import Problem
 from minmc_training.recipes import Recipe
-from minmc_training.run import Origin, Run
 from minmc_training.validation import Validation, figures, truth_for, validate
 from minmc_training.validation.truth import Truth
 from minmc_xl.errors import InputError, ModelFileError
@@ -70,7 +71,7 @@ def train(
     large = recipe.simulation.sets * recipe.simulation.paths >= _WORTH_COMPILING
     large = large if minutes is None else minutes >= _MINUTES_WORTH_COMPILING
     compile_if_able = large and not eager
-    with team.joined(chosen) as members:
+    with distributed.process_group(chosen) as members:
         if not members.leads:
             theirs = recipes.from_table(decoded(members.share()["recipe"]))
             theirs = recipes.with_code_of(theirs, recipe, "the first process")
@@ -165,7 +166,7 @@ def to_onnx(problem: Problem, space: Space, origin: Origin) -> tuple[onnx.ModelP
         inputs=problem.inputs,
         positional=recipe.positional,
         output=space.output,
-        european=problem.payoff.european,
+        european=problem.product.european,
         domain=graph.domain,
         reference=recipe.reference,
         reference_contract=recipe.reference_contract,

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from minmc_training import market
-from minmc_training.dynamics import DYNAMICS
-from minmc_training.own.dynamics import OwnDynamics
-from minmc_training.own.payoff import OwnPayoff
-from minmc_training.parts import Dynamics, Measure, Payoff, Space, Tensors
-from minmc_training.payoffs import PAYOFFS
+from minmc_training.custom.process import CustomProcess
+from minmc_training.custom.product import CustomProduct
+from minmc_training.interfaces import Measure, Process, Product, Space, Tensors
+from minmc_training.processes import PROCESSES
+from minmc_training.products import PRODUCTS
 from minmc_training.recipes import Recipe, is_code
 from minmc_training.spaces import SPACES, Size
 from minmc_xl.errors import InputError
@@ -30,24 +30,24 @@ def _find(kind: str, name: str, registry: Mapping[str, Part]) -> Part:
 class Problem:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
-        self.dynamics: Dynamics = (
-            OwnDynamics(recipe)
+        self.process: Process = (
+            CustomProcess(recipe)
             if is_code(recipe.dynamics)
-            else _find("dynamics", recipe.dynamics, DYNAMICS)()
+            else _find("dynamics", recipe.dynamics, PROCESSES)()
         )
-        self.payoff: Payoff = (
-            OwnPayoff(recipe, self.dynamics)
+        self.product: Product = (
+            CustomProduct(recipe, self.process)
             if recipe.is_own
-            else _find("payoff", recipe.payoff, PAYOFFS)()
+            else _find("payoff", recipe.payoff, PRODUCTS)()
         )
         self._space = _find("space", recipe.space.kind, SPACES)
-        self.inputs = (*self.dynamics.inputs, *self.payoff.inputs, *self.dynamics.later_inputs)
+        self.inputs = (*self.process.inputs, *self.product.inputs, *self.process.later_inputs)
         self.conventions = (
-            *self.payoff.conventions,
-            *self.dynamics.conventions,
+            *self.product.conventions,
+            *self.process.conventions,
             *market.CONVENTIONS[bool(recipe.contract and recipe.contract.notional) :],
         )
-        self.shared = (*self.dynamics.shared, *self.payoff.shared)
+        self.shared = (*self.process.shared, *self.product.shared)
         self._check_ranges()
 
     def _check_ranges(self) -> None:
@@ -67,7 +67,7 @@ class Problem:
                 raise InputError(f"ranges.{name} is missing")
 
     def coordinates(self, inputs: Tensors) -> tuple[dict[str, Tensor], dict[str, Measure]]:
-        return self.payoff.coordinates(inputs, self.dynamics.summary)
+        return self.product.coordinates(inputs, self.process.summary)
 
     def new_space(self, sample: Tensors) -> Space:
         """An unfitted space, scaled to `sample`, whose weights depend only on the seed."""

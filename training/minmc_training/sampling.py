@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from minmc_training import recipes
-from minmc_training.parts import Draws, Tensors
+from minmc_training.interfaces import Draws, Tensors
 from minmc_training.problem import Problem
 from minmc_training.recipes import Range, Recipe
 from minmc_xl.arrays import Columns
@@ -56,11 +56,11 @@ def draw_sets(problem: Problem, count: int, random: torch.Generator, training: b
         inputs = {name: draw(name) for name in recipe.ranges} | shared
         uniform = partial(_uniform, random, batch, "cpu")
         inputs = _market(recipe, uniform, training) | inputs
-        inputs |= problem.payoff.draw_terms(inputs, Draws(uniform, 1, training, common=common))
-        law = problem.dynamics.summary(inputs, inputs["expiry"])
+        inputs |= problem.product.draw_terms(inputs, Draws(uniform, 1, training, common=common))
+        law = problem.process.summary(inputs, inputs["expiry"])
         accept = problem.within(law.measures, SLACK if training else 0).expand(1, batch)
         if training and (emphasis := recipe.simulation.emphasis):
-            hardness = problem.payoff.hardness(law)
+            hardness = problem.product.hardness(law)
             accept = accept & (uniform(1) * (1 + emphasis) < 1 + emphasis * hardness)
         accepted = {name: value[:, accept[0]] for name, value in inputs.items()}
         if training and problem.shared and not shared:
@@ -94,7 +94,7 @@ def add_contracts(
     """`sets` with `count` contracts each, on the device that they are on."""
     expiry = sets["expiry"]
     draws = Draws(partial(_uniform, random, expiry.shape[1], expiry.device), count, training, near)
-    return {**sets, **problem.payoff.draw_contracts(sets, problem.dynamics.summary, draws)}
+    return {**sets, **problem.product.draw_contracts(sets, problem.process.summary, draws)}
 
 
 def draw_points(recipe: Recipe, count: int, seed: int) -> Columns:

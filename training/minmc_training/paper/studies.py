@@ -14,11 +14,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from minmc_training.dynamics import DYNAMICS
-from minmc_training.parts import Tensors
+from minmc_training.interfaces import Tensors
+from minmc_training.processes import PROCESSES
 from minmc_training.regression.measures import Law, as_law
 from minmc_training.regression.samples import Noise
-from minmc_training.simulator import Simulator, advance
+from minmc_training.simulation.simulator import Simulator, advance
 from minmc_xl import reference
 
 SPOT = 100.0
@@ -51,7 +51,7 @@ class Study:
         """The sampler: raw payoffs, with no conditioning and no control variate."""
         sets = noise.shape[0]
         inputs = {name: x.expand(sets, 1).T for name, x in self._inputs(parameters).items()}
-        dynamics = DYNAMICS[self.dynamics]()
+        dynamics = PROCESSES[self.dynamics]()
         simulator = Simulator(dynamics, inputs, inputs["expiry"], self.steps, noise)
         ((move, normal, carry),) = simulator.walk()
         return SPOT * advance(simulator.full(0), move, normal, carry).expm1().clamp(min=0)

@@ -126,7 +126,7 @@ class Contract(_Table, frozen=True):
     """Whether labels come in pairs that teach delta. By default a pilot run decides."""
 
 
-class Process(_Table, frozen=True):
+class ProcessSettings(_Table, frozen=True):
     """What a user's dynamics need for a step."""
 
     factors: Annotated[int, Meta(ge=1, le=16)] = 1
@@ -189,7 +189,7 @@ class Recipe(_Table, frozen=True, kw_only=True):
     terms: Annotated[dict[Name, Term], Meta(max_length=32)] = {}
     contract: Contract | None = None
     parameters: Annotated[dict[Name, Parameter], Meta(max_length=24)] = {}
-    process: Process | None = None
+    process: ProcessSettings | None = None
     sources: dict[str, str] = {}
     """The SHA-256 of each file of code."""
     full_limits: dict[str, float] = {}
@@ -249,7 +249,7 @@ def _completed(table: Any, path: Path, *, quick: bool = False) -> Recipe:
     _check_format(table)
     if not is_code(table.get("payoff")):
         return from_table(table)
-    from minmc_training.own.defaults import defaults
+    from minmc_training.custom.defaults import defaults
 
     table = _overlaid(defaults(table, quick), table)
     named = [table[part] for part in ("payoff", "dynamics") if is_code(table[part])]

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from minmc_training.parts import Measure, Space, Tensors
+from minmc_training.interfaces import Measure, Space, Tensors
 from minmc_training.regression.samples import Sample
 from minmc_xl.errors import InputError
 

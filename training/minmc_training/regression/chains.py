@@ -79,7 +79,7 @@ class Interpolant(Function):
 class _Solution(NamedTuple):
     values: Floats
     total: float
-    surprise: float
+    neg2_log_marginal_likelihood: float
     """Twice the negative log marginal likelihood, up to a constant."""
 
 
@@ -117,15 +117,22 @@ class _System:
         rest = solved[:, 0] - first * solved[:, 1]
         weights = np.append(first, rest)
         weights[:-1] -= links.carry * rest
-        surprise = np.nan
+        neg2_log_marginal_likelihood = np.nan
         if scored:
             misfit = shift * (first * self._means[0] + rest @ self._differences) + self._within
             volume = np.log(pivots / shift).sum() + np.log(corner / shift)
-            surprise = self._count * np.log(max(misfit, 1e-300)) + volume
-        return _Solution(self._means - shift * self._noise * weights, weights.sum(), surprise)
+            neg2_log_marginal_likelihood = self._count * np.log(max(misfit, 1e-300)) + volume
+        return _Solution(
+            self._means - shift * self._noise * weights, weights.sum(), neg2_log_marginal_likelihood
+        )
 
     def likeliest_ridge(self) -> float:
-        return float(min(RELATIVE_RIDGES, key=lambda ridge: self.solve(ridge, True).surprise))
+        return float(
+            min(
+                RELATIVE_RIDGES,
+                key=lambda ridge: self.solve(ridge, True).neg2_log_marginal_likelihood,
+            )
+        )
 
 
 def minimisers(chain: Chain, sample: Sample, ridges: Sequence[float | None]) -> list[Minimiser]:

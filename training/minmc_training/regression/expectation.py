@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from minmc_training import export, sampling
-from minmc_training.parts import Measure, Tensors
+from minmc_training.interfaces import Measure, Tensors
 from minmc_training.regression.base import POINTS, Function, HypothesisSpace
 from minmc_training.regression.measures import Law
 from minmc_training.regression.samples import Sample, Sampler, draw_points, simulate

@@ -97,9 +97,13 @@ class Spectrum:
         ridges = self._values[-1] * RELATIVE_RIDGES[:, None]
         square, count = self._moments.square, self._moments.samples
         misfit = square - (self._cross**2 / (self._values + ridges)).sum(axis=1)
-        surprise = count * np.log(np.maximum(misfit, _ROUND_OFF * square + 1e-300))
-        surprise += np.log1p(self._values / ridges).sum(axis=1)
-        return float(surprise.min()), float(ridges[surprise.argmin(), 0])
+        neg2_log_marginal_likelihood = count * np.log(
+            np.maximum(misfit, _ROUND_OFF * square + 1e-300)
+        )
+        neg2_log_marginal_likelihood += np.log1p(self._values / ridges).sum(axis=1)
+        return float(neg2_log_marginal_likelihood.min()), float(
+            ridges[neg2_log_marginal_likelihood.argmin(), 0]
+        )
 
 
 def _solutions(

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 
 from minmc_training import devices, sampling
-from minmc_training.fitting import Fitter
-from minmc_training.labels import LABELS
-from minmc_training.parts import Tensors
+from minmc_training.fit.fitter import Fitter
+from minmc_training.fit.labels import LABELS
+from minmc_training.interfaces import Tensors
 from minmc_training.recipes import Fit
 from minmc_training.regression.base import (
     POINTS,

@@ -87,7 +87,7 @@ class Chebyshev:
 
 
 class _Choice(NamedTuple):
-    surprise: float
+    neg2_log_marginal_likelihood: float
     ridge: float
     decay: float
     spectrum: Spectrum
@@ -144,12 +144,15 @@ def _likeliest(sample: Sample) -> _Choice:
         for decay in _DECAYS:
             spectrum = Spectrum(moments.scaled(basis.sizes(decay)))
             choice = _Choice(*spectrum.likeliest(), decay, spectrum, basis, offset)
-            if best is None or choice.surprise < best.surprise:
+            if (
+                best is None
+                or choice.neg2_log_marginal_likelihood < best.neg2_log_marginal_likelihood
+            ):
                 best = choice
         assert best is not None
-        stalled = best.surprise > before - _WORTH_IT
+        stalled = best.neg2_log_marginal_likelihood > before - _WORTH_IT
         if stalled and missed_share(best.minimiser().function, sample) <= NOTICEABLE:
             break
-        before = best.surprise
+        before = best.neg2_log_marginal_likelihood
     assert best is not None
     return best

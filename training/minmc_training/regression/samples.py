@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from minmc_training.interfaces import Tensors
 from minmc_training.lognormal import normal_cdf
-from minmc_training.normals import FACTORS, Normals
-from minmc_training.parts import Tensors
 from minmc_training.regression.measures import Law
+from minmc_training.simulation.normals import FACTORS, Normals
 from minmc_xl.errors import InputError
 
 _BLOCK_DRAWS = 2**15

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from minmc_training.parts import Space, Tensors
+from minmc_training.interfaces import Space, Tensors
 from minmc_training.spaces.general import General
 from minmc_training.spaces.implied_vol import ImpliedVol
 from minmc_training.spaces.killed_mixture import KilledMixture

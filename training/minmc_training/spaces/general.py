@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from minmc_training.parts import Measure, Space, Tensors
+from minmc_training.interfaces import Measure, Space, Tensors
 from minmc_training.spaces.perceptron import Perceptron, Size
 
 _SLOPE_SCALE = 0.3

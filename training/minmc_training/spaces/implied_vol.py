@@ -4,8 +4,8 @@ import math
 
 from torch import Tensor
 
+from minmc_training.interfaces import Measure, Space, Tensors
 from minmc_training.lognormal import black
-from minmc_training.parts import Measure, Space, Tensors
 from minmc_training.spaces.noise import Noise
 from minmc_training.spaces.perceptron import Perceptron, Size, per_contract
 

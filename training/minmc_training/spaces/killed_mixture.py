@@ -7,8 +7,8 @@ import torch
 from scipy.special import erfcx
 from torch import Tensor
 
+from minmc_training.interfaces import Measure, Tensors
 from minmc_training.lognormal import erf_cdf
-from minmc_training.parts import Measure, Tensors
 from minmc_training.spaces.mixture import Components, Mixture, price_weight
 from minmc_training.spaces.noise import Noise
 from minmc_training.spaces.perceptron import Size, per_contract

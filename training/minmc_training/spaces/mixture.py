@@ -9,8 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from minmc_training.interfaces import Measure, Space, Tensors
 from minmc_training.lognormal import erf_cdf
-from minmc_training.parts import Measure, Space, Tensors
 from minmc_training.spaces.perceptron import Perceptron, Size
 
 

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from torch import Tensor
 from tqdm import tqdm
 
-from minmc_training import labels, sampling
-from minmc_training.parts import Tensors
+from minmc_training import sampling
+from minmc_training.fit import labels
+from minmc_training.interfaces import Tensors
 from minmc_training.problem import Problem
 from minmc_training.recipes import Contract, Recipe
 from minmc_training.validation.truth import Truth
@@ -76,11 +77,11 @@ def simulate(recipe: Recipe, count: int, seed: int) -> Truth:
 def _blocks(problem: Problem, sets: Tensors) -> list[Tensor]:
     """Sets that can be simulated together, and that need about as many steps."""
     steps = labels.steps_needed(problem, sets, FINER).numpy()
-    size = max(min(_BLOCK_SETS, 2**23 // (_PATHS * problem.payoff.stored)), 1)
+    size = max(min(_BLOCK_SETS, 2**23 // (_PATHS * problem.product.stored)), 1)
     blocks: list[Tensor] = []
     for rows in base.groups(*(sets[name][0].numpy() for name in problem.shared)):
         ordered = torch.from_numpy(rows[np.argsort(steps[rows], kind="stable")])
-        blocks += ordered.split(1 if problem.dynamics.even_steps else size)
+        blocks += ordered.split(1 if problem.process.even_steps else size)
     return blocks
 
 
@@ -90,7 +91,7 @@ def _runs(problem: Problem, inputs: Tensors, noise: torch.Generator, target: flo
     The first runs show how many each set needs. It has NaN for the rest.
     """
     recipe = problem.recipe
-    bump = _BUMP * problem.dynamics.summary(inputs, inputs["first_fixing"]).deviation.clamp(max=1)
+    bump = _BUMP * problem.process.summary(inputs, inputs["first_fixing"]).deviation.clamp(max=1)
     spots = torch.cat([torch.ones_like(bump).expand(_CONTRACTS, -1), 1 + bump, 1 - bump])
     rows = [*range(_CONTRACTS), 0, 0]
     bumped = {**inputs, "spot": spots} | {name: inputs[name][rows] for name in recipe.terms}

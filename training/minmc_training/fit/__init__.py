@@ -1,0 +1,1 @@
+"""From a problem to a fitted space: the labelled sample, least squares, and their checkpoints."""

@@ -1,0 +1,211 @@
+"""Calls and puts that a barrier knocks in or out."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from minmc_training import market
+from minmc_training.interfaces import Draws, Measure, Move, Product, Summarise, Tensors, stack
+from minmc_training.products import options
+from minmc_training.simulation.simulator import Simulator, advance
+from minmc_xl.surrogate.card import Input
+
+DAYS_A_YEAR = 252
+STATED_BARRIERS = 2.5
+"""Standard deviations within which test barriers lie, but for the far ones."""
+_DISCRETE_SHIFT = 0.5826
+"""A discrete barrier acts like a continuous one this many of a period's deviations further off
+(Broadie, Glasserman and Kou, 1997)."""
+
+
+def _choice(name: str, description: str, *choices: str, default: float | None = 0) -> Input:
+    return Input(name, description, "choice", "contract", 0, len(choices) - 1, default, choices)
+
+
+class Barrier(Product):
+    """Each path keeps its extremes, and so labels any barrier under either monitoring."""
+
+    inputs = (
+        *market.VANILLA,
+        Input("barrier", "Barrier level, in the currency of the spot", "money", low=1e-100),
+        _choice(
+            "barrier_type",
+            "up-out, up-in, down-out or down-in",
+            *("up-out", "up-in", "down-out", "down-in"),
+            default=None,
+        ),
+        _choice("monitoring", "continuous or daily", "continuous", "daily"),
+        _choice("knocked", "TRUE if the barrier was hit before today", "false", "true"),
+    )
+    conventions = (
+        "No rebate. A spot at or beyond the barrier today has knocked, under either monitoring.",
+        "Daily monitoring has max(1, round(252 expiry)) equally spaced dates, the last at expiry. "
+        "Theta holds their number fixed.",
+    )
+    shared = ("expiry",)
+    contracts_per_row = 8
+    within_row = ("strike", "option_type")
+
+    def draw_contracts(self, inputs: Tensors, summarise: Summarise, draws: Draws) -> Tensors:
+        """Runs of contracts that share a barrier and differ in their strikes."""
+        deviation = summarise(inputs, inputs["expiry"]).deviation
+        run = min(self.contracts_per_row, draws.contracts)
+        barriers = draws.contracts // run
+
+        def per_barrier(values: Tensor) -> Tensor:
+            return values.repeat_interleave(run, dim=0)
+
+        def coins(count: int) -> Tensor:
+            return torch.cat([draws.uniform(1) < 0.5 for _ in range(count)]).double()
+
+        where = draws.uniform(barriers)
+        wide = 1.1 * torch.tan(where**1.2 * math.atan(20))
+        distance = torch.where(options.far_points(draws), wide, STATED_BARRIERS * where)
+        is_down = per_barrier(coins(barriers))
+        log_barrier = (1 - 2 * is_down) * (per_barrier(distance) * deviation + 1e-7).clamp(max=4)
+        drift = (inputs["rate"] - inputs["dividend"]) * inputs["expiry"] * coins(1)
+        log_strike = torch.cat(
+            [options.draw_log_strikes(draws, deviation, run) for _ in range(barriers)]
+        )
+        is_put = coins(draws.contracts)
+        if draws.training:  # deep in the money, a contract is mostly noise
+            is_put = torch.where(log_strike.abs() > 2.5 * deviation, log_strike < 0, is_put)
+        return {
+            "strike": (log_strike + drift).exp(),
+            "option_type": is_put,
+            "barrier": log_barrier.exp(),
+            "barrier_type": 2 * is_down + per_barrier(coins(barriers)),
+            "monitoring": per_barrier(coins(barriers)),
+            "knocked": torch.zeros_like(deviation),
+        }
+
+    def dates(self, inputs: Tensors, steps: int) -> Tensor:
+        """Every time step, in a whole number for each day."""
+        days = int(_days(inputs["expiry"])[0, 0])
+        count = days * max(1, math.ceil(steps / days))
+        return torch.arange(1, count + 1, dtype=torch.float64)[:, None] / count * inputs["expiry"]
+
+    def labels(self, inputs: Tensors, simulator: Simulator) -> Tensor:
+        """Both the knock-out and the knock-in, whichever the contract is."""
+        log_spot, low, high, daily_low, daily_high = (simulator.full(0) for _ in range(5))
+        count = len(simulator.dates)
+        days = int(_days(simulator.horizon)[0])
+        exponentials = simulator.normals.exponentials(count)
+        for date, (move, normal, carry) in enumerate(simulator.walk()):
+            log_spot, low, high = simulator.fused(_extend)(
+                log_spot, low, high, move, normal, carry, exponentials[date]
+            )
+            if (date + 1) % (count // days) == 0:
+                daily_low, daily_high = simulator.fused(_observe)(log_spot, daily_low, daily_high)
+        paths = (torch.expm1(log_spot), low, high, daily_low, daily_high)
+        terms = (
+            inputs["strike"] / inputs["spot"] - 1,
+            options.sign_of(inputs),
+            (inputs["barrier"] / inputs["spot"]).log(),
+            inputs["monitoring"],
+        )
+        return options.mean_payoffs(simulator, _out_and_in, paths, terms)
+
+    def coordinates(
+        self, inputs: Tensors, summarise: Summarise
+    ) -> tuple[dict[str, Tensor], dict[str, Measure]]:
+        expiry, spot, kind = inputs["expiry"], inputs["spot"], inputs["barrier_type"]
+        law, carry = summarise(inputs, expiry), options.carry_measure(inputs)
+        is_down = (kind > 1.5).double()
+        side = 2 * is_down - 1
+        distance = side * (spot / inputs["barrier"]).log()
+        alive = (distance > 0) & (inputs["knocked"] < 0.5)
+        distance = torch.where(alive, distance, law.deviation)
+        period = inputs["monitoring"] / _days(expiry.detach())
+        shift = _DISCRETE_SHIFT * period.sqrt()
+        drift, far = carry.value * expiry, distance / law.deviation
+        # With carry, a variance that is uneven in time changes the price even if it is certain.
+        early = summarise(inputs, expiry / 2).variance / law.variance
+        uneven = side * drift / law.deviation * (early - 0.5)
+        more = [
+            side,
+            side * law.skew,
+            side * law.deviation,
+            side * drift / law.deviation,
+            1 / (1 + far),
+            0.1 / (0.1 + far),
+            shift,
+            shift / (shift + far + 1e-9),
+            uneven / (1 + uneven * uneven).sqrt(),
+        ]
+        fade = 1 / (1 + far * far / 16)
+        coordinates = {
+            "features": stack([*law.features, law.deviation]),
+            "more_features": stack(more),
+            "gate": fade * fade * (1 - period),
+            "deviation": law.deviation,
+            "spread": (law.spread**2 + 0.5 * uneven**2 / (1 + uneven**2)).sqrt() + 0.2 * shift,
+            "base_spread": law.spread,
+            "drift": drift,
+            "side": side,
+            "distance": distance,
+            "shift": shift * law.deviation,
+            "period": period,
+            "strike": inputs["strike"] / spot,
+            "sign": options.sign_of(inputs),
+            "alive": alive,
+            "knocks_in": kind - 2 * is_down > 0.5,
+            "scale": spot * (-inputs["rate"] * expiry).exp(),
+        }
+        return coordinates, law.measures | {
+            "carry": carry,
+            "strike_ratio": Measure(coordinates["strike"], "the strike over the spot"),
+            "barrier_distance": Measure(distance, "the log distance to a live barrier"),
+        }
+
+
+def _days(expiry: Tensor) -> Tensor:
+    return (DAYS_A_YEAR * expiry).round().clamp(min=1)
+
+
+def _extend(
+    log_spot: Tensor,
+    low: Tensor,
+    high: Tensor,
+    move: Move,
+    normal: Tensor,
+    carry: Tensor,
+    exponential: Tensor,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """One step on, with the extremes of the Brownian bridge across it."""
+    following = advance(log_spot, move, normal, carry)
+    middle, half = (log_spot + following) / 2, (following - log_spot) / 2
+    variance = move.variance if move.own_share is None else move.variance / move.own_share
+    below = above = 0.5 * exponential * variance
+    if move.lean is not None:
+        # On the way to an extreme, the variance differs from what it is between the ends.
+        tilt = 0.5 * move.lean * (half * half + above).sqrt() / (variance + 1e-30)
+        factor = tilt.clamp(-1, 1).exp()
+        below, above = below / factor, above * factor
+    return (
+        following,
+        torch.minimum(low, middle - (half * half + below).sqrt()),
+        torch.maximum(high, middle + (half * half + above).sqrt()),
+    )
+
+
+def _observe(log_spot: Tensor, low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
+    return torch.minimum(low, log_spot), torch.maximum(high, log_spot)
+
+
+def _out_and_in(
+    excess: Tensor,
+    low: Tensor,
+    high: Tensor,
+    daily_low: Tensor,
+    daily_high: Tensor,
+    excess_strike: Tensor,
+    sign: Tensor,
+    log_barrier: Tensor,
+    daily: Tensor,
+) -> Tensor:
+    low, high = torch.where(daily > 0, daily_low, low), torch.where(daily > 0, daily_high, high)
+    hit = (low <= log_barrier) & (log_barrier <= high)
+    payoff = (sign * (excess - excess_strike)).clamp(min=0)
+    return torch.stack([(payoff * ~hit).mean(dim=-1), (payoff * hit).mean(dim=-1)])
