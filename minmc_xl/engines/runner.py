@@ -90,7 +90,8 @@ class SlowEngine:
     def value(self, trades: Trades) -> Prices:
         found = np.zeros((2, len(trades)))
         found[0] = self.by_definition(trades.columns, trades.curves)
-        if (rest := np.isnan(found[0])).any():
+        has_forward = np.isfinite(flattened(trades.columns, trades.curves)["dividend"])
+        if (rest := np.isnan(found[0]) & has_forward).any():
             found[:, rest] = self._solved(trades.take(rest))
         return where_finite(found)
 

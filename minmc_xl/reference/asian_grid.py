@@ -21,7 +21,6 @@ _PERIODS = 16
 """At a density of 1. More fixings than this share periods."""
 _STEPS = 24
 _FEWEST_STEPS = 2
-_FACTOR_COST = 16
 
 
 def call(job: Job, like: Job, density: float) -> Trial:
@@ -71,5 +70,5 @@ def _solve(grid: pde.Grid, job: Job, spot: float, density: float) -> tuple[Float
             step = grid.stepper(generator * (span / count), (1, 2))
             for _ in range(count):
                 values = step(values)
-            solves += count + _FACTOR_COST
+            solves += count + pde.FACTOR_COST
     return values, solves

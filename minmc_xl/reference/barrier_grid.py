@@ -22,10 +22,10 @@ _STEPS = 32
 _FEWEST_STEPS = 4
 _NEAR_DAYS = 4
 """The first days take several steps each, since no later step smooths what they leave."""
+_DAILY_BIAS = 1e-3
+"""One step a day acts like moving the barrier by up to this share of a day's move, as measured."""
 _MOST_KNOTS = 60
 """At a density of 1. A curve with more is thinned, and the error's estimate sees that."""
-_FACTOR_COST = 16
-"""Solves that cost as much as one factorisation."""
 
 
 def knock_out(job: Job, like: Job, density: float) -> Trial:
@@ -33,9 +33,12 @@ def knock_out(job: Job, like: Job, density: float) -> Trial:
     problem = _Problem(job, like, density)
     values, solves = problem.daily() if job["monitoring"] else problem.continuous()
     x = np.log(job.columns["spot"] / job["barrier"])
-    x = x + np.outer([0, -1, 1], np.minimum(0.2 * like.deviation, np.abs(x) / 2))
-    found = (problem.grid.read(values, x) * problem.blend).sum(axis=2)
-    return Trial(found * problem.terms.unit(x), problem.grid.size * solves)
+    gaps = np.minimum(0.2 * like.deviation, np.abs(x) / 2)
+    x = x + np.outer([0, -1, 1], gaps)
+    found = (problem.grid.read(values, x) * problem.blend).sum(axis=2) * problem.terms.unit(x)
+    slope = np.maximum(np.abs(found[2] - found[1]) / (2 * gaps), job.columns["spot"])
+    move = job["monitoring"] * like.deviation / math.sqrt(monitoring_dates(like["expiry"]))
+    return Trial(found, problem.grid.size * solves, _DAILY_BIAS * move * slope)
 
 
 class _Problem:
@@ -45,8 +48,11 @@ class _Problem:
         self.up, self.shares = self.terms.up, self.terms.in_shares
         self.anchors, self.blend = dividend_anchors(job)
         self.x = Elements(self._edges())
-        finest = 0.03 if job["monitoring"] else 0.01
-        v = pde.variance_nodes(like, share_measure=self.shares, finest=finest, step=0.7 / density)
+        # Where a continuous barrier meets v = 0 the price is singular, so that corner gains most.
+        finest, closer = (0.03, 1.0) if job["monitoring"] else (0.01, density**2)
+        v = pde.variance_nodes(
+            like, share_measure=self.shares, finest=finest, step=0.7 / density, closer=closer
+        )
         self.grid = pde.Grid(self.x, v, job, share_measure=self.shares)
 
     def _edges(self) -> Floats:
@@ -135,7 +141,7 @@ class _Problem:
                 step = stepper(spans[piece], growths[piece], discounts[piece], counts[piece])
                 for _ in range(int(counts[piece])):
                     values = step(values)
-        return values, counts.sum() * len(self.anchors) + _FACTOR_COST * len(spans)
+        return values, counts.sum() * len(self.anchors) + pde.FACTOR_COST * len(spans)
 
     def daily(self) -> tuple[Floats, float]:
         """Likewise. Between dates the forward's move commutes with the martingale's, so one
@@ -169,4 +175,4 @@ class _Problem:
                 values = factor * moved.reshape(values.shape)
             if day:
                 values = alive * values + rebate
-        return values, 2 * (days + _NEAR_DAYS * count) * len(self.anchors) + 4 * _FACTOR_COST
+        return values, 2 * (days + _NEAR_DAYS * count) * len(self.anchors) + 4 * pde.FACTOR_COST

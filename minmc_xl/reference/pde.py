@@ -24,6 +24,9 @@ from minmc_xl.reference.variance import Variance, starting_variances
 
 Step = Callable[[Floats], Floats]
 
+FACTOR_COST = 16
+"""Solves that cost as much as one factorisation."""
+
 
 def peak_width(job: Job, deviation: float) -> float:
     """The width of the log return's peak, which is below its deviation when v stays near 0."""
@@ -33,10 +36,13 @@ def peak_width(job: Job, deviation: float) -> float:
     return max(min(deviation, supply / job["sigma"]), 0.05 * deviation)
 
 
-def variance_nodes(job: Job, *, share_measure: bool, finest: float, step: float) -> Floats | None:
+def variance_nodes(
+    job: Job, *, share_measure: bool, finest: float, step: float, closer: float = 1.0
+) -> Floats | None:
     """Nodes that are `step` apart in asinh(v / width); None under Black-Scholes.
 
-    `finest` is the smallest scale of v to resolve, over its typical size.
+    `finest` is the smallest scale of v to resolve, over its typical size. `closer` divides the
+    width, which gathers the nodes nearer to 0.
     """
     if "vol" in job.columns:
         return None
@@ -51,6 +57,7 @@ def variance_nodes(job: Job, *, share_measure: bool, finest: float, step: float)
     # The more freely v reaches zero, the sharper the price is there.
     mean = job.deviation**2 / job["expiry"]
     width = min(typical, 2 * mean) * (finest + 1 / (1 + 2 * sigma**2 * span / typical) ** 2)
+    width /= closer
     reach = math.asinh(top / width)
     return width * np.sinh(np.linspace(0, reach, 1 + math.ceil(max(reach, 5.0) / step)))
 

@@ -17,6 +17,8 @@ class Trial(NamedTuple):
     """Shape (3, rows): the prices, and those at a spot on either side, to judge the error by."""
     work: float
     """Unknowns times linear solves."""
+    bias: Floats | float = 0.0
+    """An allowance, in money, for an error that is the same at every density."""
 
 
 Scheme = Callable[[Job, Job, float], Trial]
@@ -28,6 +30,8 @@ _AIMS = (1e-5, 0.4), (1e-4, 5.0)
 """An error as a share of the spot, and the seconds that one grid may take to get below it."""
 _SIMULATED = 2e-4, 2e-3
 """Roughly a simulation's error, over the spot: the first, plus the second times the deviation."""
+_LEAST_ERROR = 2e-6
+"""Of the spot. Two grids that agree more closely may still share an error of this size."""
 _LEAST_DEVIATION = 1e-10
 _ANCHORS = 4
 
@@ -62,6 +66,7 @@ def refined(scheme: Scheme, job: Job, effort: float, like: Solution | None) -> S
     poor = (error / spots).min() > _SIMULATED[0] + _SIMULATED[1] * min(job.deviation, 1.0)
     if poor and effort >= 1:
         return unsolved
+    error = np.maximum(error, _LEAST_ERROR * spots) + fine.bias
     return Solution(job, fine.values[0], error, level, coarse.values[0])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import QuantLib as ql
 
 from minmc_xl import black
+from minmc_xl.market.curves import Curves
 from minmc_xl.reference.base import (
     Heston,
     discount,
@@ -29,14 +30,24 @@ def _mean(samples):
     return samples.mean(), samples.std() / len(samples) ** 0.5
 
 
-def _market(row):
+def _market(row, curves=None):
+    """Curves become daily discount factors, with cash dividends in the yield's."""
     terms = _scalars(row)
-    curves = [flat_curve(terms[name] * terms["expiry"]) for name in ("rate", "dividend")]
-    return *curves, ql.QuoteHandle(ql.SimpleQuote(terms["spot"]))
+    handles = [flat_curve(terms[name] * terms["expiry"]) for name in ("rate", "dividend")]
+    if curves:
+        dates = [handles[0].referenceDate() + day for day in range(367)]
+        times = np.arange(367) / 365 * terms["expiry"]
+        discounts = curves.discount(times)
+        held = discounts * curves.forward(terms["spot"], times) / terms["spot"]
+        handles = [
+            ql.YieldTermStructureHandle(ql.DiscountCurve(dates, list(each), ql.Actual365Fixed()))
+            for each in (discounts, held)
+        ]
+    return *handles, ql.QuoteHandle(ql.SimpleQuote(terms["spot"]))
 
 
-def lognormal_process(row):
-    rate, dividend, spot = _market(row)
+def lognormal_process(row, curves=None):
+    rate, dividend, spot = _market(row, curves)
     total_vol = expected_variance(row).item() ** 0.5
     vol = ql.BlackConstantVol(rate.referenceDate(), ql.NullCalendar(), total_vol, rate.dayCounter())
     return ql.BlackScholesMertonProcess(spot, dividend, rate, ql.BlackVolTermStructureHandle(vol))
@@ -54,19 +65,23 @@ def npv(option, engine):
         return option.NPV()
 
 
-def heston_process(row):
-    return ql.HestonProcess(*_market(row), *rescaled(row)[:, 0])
+def heston_process(row, curves=None):
+    return ql.HestonProcess(*_market(row, curves), *rescaled(row)[:, 0])
 
 
-def barrier_on_grid(row, size):
-    kind, model = _BARRIERS[int(row["barrier_type"].item())], ql.HestonModel(heston_process(row))
-    option = ql.BarrierOption(kind, row["barrier"].item(), 0.0, payoff(row), EXERCISE)
-    return npv(option, ql.FdHestonBarrierEngine(model, size // 2, size, size // 4, 2))
+def barrier_option(row):
+    kind, rebate = _BARRIERS[int(row["barrier_type"].item())], _scalars(row).get("rebate", 0.0)
+    return ql.BarrierOption(kind, row["barrier"].item(), rebate, payoff(row), EXERCISE)
 
 
-def quantlib_barrier(row, size=100):
+def barrier_on_grid(row, size, curves=None):
+    model = ql.HestonModel(heston_process(row, curves))
+    return npv(barrier_option(row), ql.FdHestonBarrierEngine(model, size // 2, size, size // 4, 2))
+
+
+def quantlib_barrier(row, size=100, curves=None):
     """FdHestonBarrierEngine on two grids, extrapolated as first order, which is what it shows."""
-    coarse, fine = barrier_on_grid(row, size), barrier_on_grid(row, 2 * size)
+    coarse, fine = barrier_on_grid(row, size, curves), barrier_on_grid(row, 2 * size, curves)
     return 2 * fine - coarse, abs(fine - coarse)
 
 
@@ -86,13 +101,13 @@ def asian_option(row):
     )
 
 
-def quantlib_asian(row, paths=32_767):
+def quantlib_asian(row, paths=32_767, curves=None):
     """Choi's engine, or Monte Carlo under Heston."""
     option = asian_option(row)
     if "vol" in row:
-        return npv(option, ql.ChoiAsianEngine(lognormal_process(row), 20)), 0.0
+        return npv(option, ql.ChoiAsianEngine(lognormal_process(row, curves), 20)), 0.0
     engine = ql.MCDiscreteArithmeticAPHestonEngine(
-        heston_process(row),
+        heston_process(row, curves),
         "pr",
         timeSteps=50,
         requiredSamples=paths,
@@ -102,13 +117,13 @@ def quantlib_asian(row, paths=32_767):
     return npv(option, engine), option.errorEstimate()
 
 
-def heston_spots(row, shares, paths, steps):
+def heston_spots(row, shares, paths, steps, curves=None):
     """Yields the spots at these shares of the expiry. The variance follows its exact law."""
     v0, kappa, theta, sigma, rho = Heston(*rescaled(row)[:, 0])
-    carry = np.log(forward(row) / row["spot"]).item()
+    curves = curves or Curves.flat(row["rate"].item(), row["dividend"].item())
     random = np.random.default_rng(0)
     variance, log_spot = np.full(paths, v0), np.zeros(paths)
-    for span in np.diff(shares, prepend=0.0):
+    for share, span in zip(shares, np.diff(shares, prepend=0.0), strict=True):
         count = int(np.ceil(span * steps - 1e-9))
         for _ in range(count):
             dt = span / count
@@ -119,21 +134,30 @@ def heston_spots(row, shares, paths, steps):
             total = (variance + later) / 2 * dt
             log_spot += rho / sigma * (later - variance - kappa * (theta * dt - total))
             log_spot += np.sqrt((1 - rho**2) * total) * random.standard_normal(paths)
-            log_spot += carry * dt - total / 2
+            log_spot -= total / 2
             variance = later
-        yield row["spot"] * np.exp(log_spot)
+        yield curves.forward(row["spot"], share * row["expiry"]) * np.exp(log_spot)
 
 
 def _paid(row, underlying, strike):
     return discount(row) * np.maximum(sign(row) * (underlying - strike), 0)
 
 
-def simulated_daily_barrier(row, paths, steps=64):
-    days = max(1, round(252 * row["expiry"].item()))
-    side, hit = (1 if row["barrier_type"] < 2 else -1), False
-    for spots in heston_spots(row, np.arange(1, days + 1) / days, paths, steps):
-        hit = hit | (side * (spots - row["barrier"]) >= 0)
-    return _mean(_paid(row, spots, row["strike"]) * (hit == row["barrier_type"] % 2))
+def simulated_daily_barrier(row, paths, steps=64, curves=None):
+    terms, days = _scalars(row), max(1, round(252 * row["expiry"].item()))
+    curves = curves or Curves.flat(terms["rate"], terms["dividend"])
+    shares, rebate = np.arange(1, days + 1) / days, terms.get("rebate", 0.0)
+    side, at_hit = (1 if terms["barrier_type"] < 2 else -1), np.zeros(paths)
+    for share, spots in zip(shares, heston_spots(row, shares, paths, steps, curves), strict=True):
+        hits = (at_hit == 0) & (side * (spots - terms["barrier"]) >= 0)
+        at_hit[hits] = curves.discount(share * terms["expiry"])
+    option, to_expiry = (
+        np.maximum(sign(row) * (spots - row["strike"]), 0),
+        curves.discount(terms["expiry"]),
+    )
+    if terms["barrier_type"] % 2:
+        return _mean(to_expiry * np.where(at_hit, option, rebate))
+    return _mean(np.where(at_hit, at_hit * rebate, to_expiry * option))
 
 
 def simulated_asian(row, paths, steps=64):
