@@ -30,8 +30,8 @@ _AIMS = (1e-5, 0.4), (1e-4, 5.0)
 """An error as a share of the spot, and the seconds that one grid may take to get below it."""
 _SIMULATED = 2e-4, 2e-3
 """Roughly a simulation's error, over the spot: the first, plus the second times the deviation."""
-_LEAST_ERROR = 2e-6
-"""Of the spot. Two grids that agree more closely may still share an error of this size."""
+_LEAST_ERRORS = 4e-5, 4e-6, 2e-6
+"""Of the spot, by level. Two grids that agree more closely may still share such an error."""
 _LEAST_DEVIATION = 1e-10
 _ANCHORS = 4
 
@@ -47,6 +47,7 @@ def refined(scheme: Scheme, job: Job, effort: float, like: Solution | None) -> S
     unsolved = Solution(job, spots * math.nan, spots * math.nan)
     if (like and np.isnan(like.price).all()) or not job.deviation > _LEAST_DEVIATION:
         return unsolved
+    aims = [(max(aim / max(effort, 1.0), 1.5 * _LEAST_ERRORS[-1]), most) for aim, most in _AIMS]
     try:
         if like:
             price = scheme(job, like.job, _DENSER**like.level).values[0]
@@ -55,10 +56,11 @@ def refined(scheme: Scheme, job: Job, effort: float, like: Solution | None) -> S
         level, coarse = 1, scheme(job, job, 1.0)
         while True:
             fine = scheme(job, job, _DENSER**level)
-            error = np.abs(fine.values - coarse.values).max(axis=0)
+            least = _LEAST_ERRORS[:level][-1] * spots
+            error = np.maximum(np.abs(fine.values - coarse.values).max(axis=0), least)
             next_seconds = _DENSER**2.5 * fine.work / _WORK_A_SECOND
-            worst = (error / spots).max() * max(effort, 1.0)
-            if not any(worst > aim and next_seconds < effort * most for aim, most in _AIMS):
+            worst = (error / spots).max()
+            if not any(worst > aim and next_seconds < effort * most for aim, most in aims):
                 break
             level, coarse = level + 1, fine
     except (RuntimeError, ValueError, ArithmeticError):  # a singular matrix, or values too large
@@ -66,8 +68,7 @@ def refined(scheme: Scheme, job: Job, effort: float, like: Solution | None) -> S
     poor = (error / spots).min() > _SIMULATED[0] + _SIMULATED[1] * min(job.deviation, 1.0)
     if poor and effort >= 1:
         return unsolved
-    error = np.maximum(error, _LEAST_ERROR * spots) + fine.bias
-    return Solution(job, fine.values[0], error, level, coarse.values[0])
+    return Solution(job, fine.values[0], error + fine.bias, level, coarse.values[0])
 
 
 def dividend_anchors(job: Job) -> tuple[Floats, Floats]:
