@@ -1,6 +1,5 @@
 """Markets from a sheet's cells: market files, quotes, desk tables and a calibration's block."""
 
-import os
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
@@ -13,7 +12,7 @@ from minmc_xl.market.carried import carried_rows, from_carried
 from minmc_xl.market.columns import Column, underlying_name
 from minmc_xl.market.desk_tables import read_cash_dividends, read_zero_curves
 from minmc_xl.market.market import Market
-from minmc_xl.surrogate.store import FOLDERS_VARIABLE, user_folders
+from minmc_xl.surrogate.store import local_file
 from minmc_xl.tables import layout
 from minmc_xl.tables.cells import CellError
 from minmc_xl.tables.grids import Rows, is_blank
@@ -123,16 +122,7 @@ def _is_header(row: list[Any]) -> bool:
 
 
 def _open(text: str) -> Market:
-    text = text.strip('"')  # as Explorer copies a path
-    path = Path(text)
-    # Merely opening \\host\share sends the user's credentials there, and a workbook can name it.
-    if text.replace("\\", "/").startswith(("//", "/??/")) and path.parent not in user_folders():
-        raise InputError(
-            f"{text[:80]!r} is on another machine; copy the file, or list its folder in "
-            f"{FOLDERS_VARIABLE}"
-        )
-    if not os.path.isfile(text):  # noqa: PTH113  (Path.is_file raises on an over-long name)
-        raise InputError(f"there is no market file {text[:200]!r}; give its whole path")
+    path = local_file(text.strip('"'), "market")  # Explorer copies a path with its quotes
     status = path.stat()
     return _loaded(path.absolute(), status.st_ino, status.st_mtime_ns, status.st_size)
 

@@ -21,8 +21,8 @@ _SURELY_PERCENT = {"rate": 0.2, "dividend": 0.2, "borrow": 0.2, "vol": 2.0}
 """Under a label in percent, a smaller number may be a cell that is only formatted as one."""
 _SURELY_PERCENT_LEVEL = 3.0
 _MOST_USUAL = {"rate": 0.2, "dividend": 0.15, "borrow": 0.2, "vol": 3.0, "moneyness": 5.0}
-_LONGEST_WHOLE_YEARS, _LONGEST_YEARS = 10, 20
-_USUAL = _MOST_USUAL | {"expiry": _LONGEST_WHOLE_YEARS}
+LONGEST_WHOLE_YEARS, _LONGEST_YEARS = 10, 20
+_USUAL = _MOST_USUAL | {"expiry": LONGEST_WHOLE_YEARS}
 _FARTHEST, _FARTHEST_SHARE, _LARGEST_SHARE = 30.0, 10.0, 2.0
 """A level is a slip beyond the first factor of the spot, or the second if it could be a share."""
 
@@ -97,7 +97,7 @@ class Units:
         if not (np.abs(numbers) > _USUAL[name]).any():
             return
         if name == "expiry":
-            is_long = (numbers > _LONGEST_YEARS) | (numbers > _LONGEST_WHOLE_YEARS) & (
+            is_long = (numbers > _LONGEST_YEARS) | (numbers > LONGEST_WHOLE_YEARS) & (
                 numbers % 1 == 0
             )
             slip = is_long & (numbers <= item.high)
@@ -111,19 +111,23 @@ class Units:
         self._faults.add(rows, slip, lambda at: _slip(name, each[at]))
 
     def refuse_far_levels(self, book: Book, inputs: dict[str, Values], rows: Rows) -> None:
-        """A bare strike or barrier far from the spot is mostly a share of it, or in other units."""
         for name in LEVELS if self._typed else ():
             if name not in inputs:
                 continue
             level, spot = (book.columns | book.terms)[name], book.columns["spot"]
             if len(level) == 1 and spot[0] < _FARTHEST_SHARE * level[0] < 100 * spot[0]:
                 continue
-            farthest = np.where(level <= _LARGEST_SHARE, _FARTHEST_SHARE, _FARTHEST)
-            far = (level * farthest < spot) | (level > _FARTHEST * spot)
-            far &= (level > 0) & (spot > 0) & np.isfinite(level + spot)
+            far = is_far(level, spot)
             if far.any():
                 far &= ~np.isnan(_plain(inputs[name]))
                 self._faults.add(rows, far, partial(_far, name, level, spot))
+
+
+def is_far(level: Any, spot: Any) -> Flags:
+    """Where a bare strike or barrier is more likely a share of the spot, or in other units."""
+    farthest = np.where(level <= _LARGEST_SHARE, _FARTHEST_SHARE, _FARTHEST)
+    far = (level * farthest < spot) | (level > _FARTHEST * spot)
+    return np.asarray(far & (level > 0) & (spot > 0) & np.isfinite(level + spot))
 
 
 def _slip(name: str, value: float) -> str:

@@ -85,7 +85,8 @@ class Explainer:
         if trade.curves:
             carry = trade.curves.at(trade.columns, trade.columns["expiry"])
             supplied.append(f"forward {carry.forward(trade.columns['spot'])[0]:.6g}")
-            if trade.discount is None:
+            if trade.discount is None and (carry.interest[0] or "discount" not in given.assumed):
+                assumed = [each for each in assumed if each != "discount 1"]
                 supplied.append(f"discount {math.exp(-carry.interest[0]):.6g}")
         notes = ["Assumed " + ", ".join(assumed)] if assumed else []
         notes += ["From the market: " + ", ".join(supplied)] if supplied else []

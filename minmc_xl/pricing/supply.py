@@ -95,6 +95,9 @@ def apply(
         age = _age(book, today, np.take(days, index), is_mixed | ("spot" in book.supplied))
     book.curves = RowCurves(stack(curves), index, np.array(holds), np.array(quoted), age)
     book.surfaces = surfaces if lacks_vol else ()
+    markets = (supply.market for supply in supplies if not supply.rate_curve)
+    is_unknown = any(isinstance(each, Market) and not each.discount_is_known for each in markets)
+    book.assumed += ("discount",) * (is_unknown and not given & {"rate", "discount"})
 
 
 def _age(book: Book, today: Floats, markets_day: Floats, needs_today: Flags) -> Floats | None:

@@ -1,7 +1,6 @@
 """The sheet functions that read quotes and calibrate to them."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import dropwhile
 from textwrap import wrap
 from typing import Any
 
@@ -122,9 +121,7 @@ def named_values(*grids: Grid | None) -> dict[str, Any]:
 
 def _pairs(grid: Grid) -> Iterator[tuple[str, Any]]:
     layout.require_no_failure(grid)
-    # An array formula that is taller than its result ends in rows of #N/A.
-    rows: Grid = [row for row in grid if not layout.is_blank_row(row)]
-    rows = [*dropwhile(lambda row: set(row) == {CellError.NA}, reversed(rows))][::-1]
+    rows: Grid = [row for row in layout.without_padding(grid) if not layout.is_blank_row(row)]
     if not rows:
         return
     rows = layout.without_margins(rows)

@@ -9,6 +9,9 @@ from pkgutil import resolve_name
 from minmc_xl.errors import InputError
 from minmc_xl.tables.cells import Answer, Cell, CellError, Grid, clip
 
+SLOW_SECONDS = 30.0
+"""What a formula may spend on slow engines. Excel complains of a server that takes much longer."""
+
 
 @dataclass(frozen=True)
 class Argument:
@@ -40,7 +43,10 @@ class Function:
     def answer(self, *grids: Grid | None) -> Answer:
         """The result, with the reason for each of its errors."""
         try:
-            return self._code(*grids)
+            from minmc_xl.engines import budget  # not before a host needs it: it loads numpy
+
+            with budget.time_limit(SLOW_SECONDS):
+                return self._code(*grids)
         except (InputError, OSError) as error:
             reason = str(error)
         except Exception as error:

@@ -10,6 +10,7 @@ from minmc_xl.arrays import Floats
 from minmc_xl.calibration.labelled import split_settings
 from minmc_xl.errors import InputError
 from minmc_xl.market import Market, checks, summary, tables
+from minmc_xl.portfolio import units
 from minmc_xl.portfolio.columns import at_rows
 from minmc_xl.sheet import fits, pages, smiles
 from minmc_xl.sheet.page_builder import Draft
@@ -17,11 +18,6 @@ from minmc_xl.sheet.pages import Area, Page
 from minmc_xl.tables import dates, layout, vocabulary
 from minmc_xl.tables.broadcast import Frame
 from minmc_xl.tables.cells import Answer, Cell, CellError, Grid, rectangle
-
-_FURTHEST_STRIKE = 30.0
-"""A bare strike this many times below or above the forward is more likely a share or a slip."""
-_LONGEST_BARE_EXPIRY = 10.0
-"""Beyond this, and beyond the quotes, a bare number is more likely days or months than years."""
 
 
 def market(grid: Grid | None = None, settings: Grid | None = None) -> Answer:
@@ -53,7 +49,7 @@ def vol(
     frame = Frame(entries)
     given = [at_rows(frame.values(entry), frame.rows) for entry in entries]
     strike_cells, expiry_cells = (np.broadcast_to(cells, frame.rows.shape) for cells in given)
-    longest = max(_LONGEST_BARE_EXPIRY, surface.smiles.expiries[-1])
+    longest = max(units.LONGEST_WHOLE_YEARS, surface.smiles.expiries[-1])
     level = market.level or np.nan
     strikes, bad_strikes = _read(strike_cells, lambda c: _strike(c, market), level / 10, level * 10)
     years, bad_expiries = _read(expiry_cells, lambda c: _years(c, today, longest), 0, longest)
@@ -98,9 +94,7 @@ def _strike(cell: Cell, market: Market) -> float:
     if cell is None:
         raise InputError("strike is blank")
     strike, level = checks.strike(cell, market.spot), market.level or np.nan
-    may_be_share = strike <= 2 and level > 10 * strike
-    is_far = may_be_share or not 1 / _FURTHEST_STRIKE < strike / level < _FURTHEST_STRIKE
-    if is_far and not checks.is_percentage(cell):
+    if units.is_far(strike, level) and not checks.is_percentage(cell):
         raise InputError(
             f"strike is {strike:g}, and the market is near {level:g}; give the strike in those "
             'units, or a share of the spot as text such as "90%"'

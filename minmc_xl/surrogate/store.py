@@ -47,14 +47,15 @@ def locate(model: str | os.PathLike[str]) -> Path:
     if name in bundled_files():
         return bundled_files()[name]
     if name.endswith(".onnx"):
-        return _checked_path(text)
+        return local_file(text, "model")
     files = model_files()
     if name not in files:
         raise InputError(f"there is no model {text[:80]!r}; the models are {', '.join(files)}")
     return files[name]
 
 
-def _checked_path(text: str) -> Path:
+def local_file(text: str, kind: str) -> Path:
+    """The file that a cell names, if it is there and safe to open."""
     path = Path(text)
     # Merely opening \\host\share sends the user's credentials there, and a workbook can name it.
     remote = text.replace("\\", "/").startswith(("//", "/??/"))
@@ -64,5 +65,5 @@ def _checked_path(text: str) -> Path:
             f"{FOLDERS_VARIABLE}"
         )
     if not os.path.isfile(text):  # noqa: PTH113  (Path.is_file raises on an over-long name)
-        raise InputError(f"there is no model file {text[:200]!r}")
+        raise InputError(f"there is no {kind} file {text[:200]!r}; give its whole path")
     return path

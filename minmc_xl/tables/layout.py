@@ -24,7 +24,7 @@ from minmc_xl.tables.vocabulary import (
 TITLE_ROWS = 50
 """How far down a range or a file its labels are looked for."""
 
-MAX_LABELS = 1000
+MAX_LABELS = 5000
 _HEADINGS = keys("value, values, unit, units, description, note, notes, comment, source")
 _NEVER_SUMMED = ("strike", "expiry", "moneyness")
 _TOTALS = keys("total, totals, subtotal, sum")
@@ -93,6 +93,14 @@ def without_blank_end(grid: Grid) -> Grid:
     while end > 2 and is_blank_row(grid[end - 1]):
         end -= 1
     return grid if end == len(grid) else grid[:end]
+
+
+def without_padding(block: Grid) -> Grid:
+    """An array formula that is taller than its result ends in rows of #N/A."""
+    end = len(block)
+    while end and (set(block[end - 1]) == {CellError.NA} or is_blank_row(block[end - 1])):
+        end -= 1
+    return block[:end]
 
 
 def is_blank_row(row: Sequence[Cell]) -> bool:
@@ -275,7 +283,7 @@ def _is_sum(rows: Grid, at: int, column: int) -> bool:
 
 def _block(grid: Grid, own: frozenset[str]) -> list[Entry]:
     titles, rows, ignored = [], [], []
-    for row in grid:
+    for row in without_padding(grid):
         if type(row[1]) is not float and _is_title(row, own):
             titles.append(row[:1])
         elif isinstance(row[0], str) and len(row) > 2 and name_of(row[0]) == "ignore":

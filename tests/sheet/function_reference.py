@@ -33,13 +33,18 @@ def _function(function):
         yield _table(["Argument", "Meaning"], [[f"`{a.name}`", a.description] for a in own])
 
 
+def _spellings(first, table):
+    rows = [[f"`{name}`", others] for name, others in table.items() if others]
+    return _table([first, "Also known as"], rows)
+
+
 def text():
-    other_names = [[f"`{name}`", others] for name, others in vocabulary.NAMES.items() if others]
     passed_over = [
         ["Descriptions", vocabulary.DESCRIPTIONS],
         ["Results", f"{vocabulary.RESULTS}, d_kappa and the like, {vocabulary.OUR_RESULT}..."],
+        ["An export's Greeks", "theta and rho, where they cannot be the model's parameters"],
         ["A calibration's results", f"{vocabulary.FIT_RESULTS}, {vocabulary.STANDARD_ERROR}..."],
-        ["A calibration's settings", ", ".join(vocabulary.SETTINGS)],
+        ["A calibration's settings", ", ".join(list(vocabulary.SETTINGS)[2:])],
         ["Sizes, except in a ladder with no `quantity`", vocabulary.SIZES],
     ]
     parts = [
@@ -48,7 +53,7 @@ def text():
         "## Other names for inputs\n",
         "Case, spaces and punctuation are ignored. A name that two inputs share means the one that "
         "the model has.\n",
-        _table(["Input", "Also known as"], other_names),
+        _spellings("Label", vocabulary.NAMES),
         "## Labels that are passed over\n",
         _table(["Kind", "Labels"], passed_over),
     ]

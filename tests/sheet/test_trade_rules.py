@@ -8,7 +8,19 @@ import pytest
 
 import minmc_xl
 from minmc_xl.tables.cells import CellError
-from tests.sheet.cells import HESTON, MARKET, TRADE, VALUE, column, formula, heston, table, why
+from tests.sheet.cells import (
+    HESTON,
+    MARKET,
+    NA,
+    NUM,
+    TRADE,
+    VALUE,
+    column,
+    formula,
+    heston,
+    table,
+    why,
+)
 
 BARRIER = {"barrier": 80.0, "barrier_type": "down-out"}
 
@@ -284,3 +296,21 @@ def test_a_model_that_failed_validation_is_described_but_never_priced(model_fold
     onnx.save(proto, model_folder / "poor.onnx")
     assert "failed validation" in reason(MARKET, TRADE, model="poor")
     assert ["validation", "FAILED"] in [row[:2] for row in formula("INFO", "poor")]
+
+
+def test_a_fits_block_may_be_padded_by_an_array_formula():
+    padded = [*map(list, HESTON.items()), [NA, NA], [NA, NA]]
+    assert column("PRICE", "heston", padded, MARKET, TRADE) == [close(heston())]
+
+
+@pytest.mark.parametrize("function", ["PRICE", "CHECK"])
+def test_rows_beyond_a_formulas_time_say_so_and_are_priced_next_time(function, monkeypatch):
+    terms = table(T=[1.0, 6.0 + len(function) / 7 + (function == "CHECK")], K=[100.0] * 2)
+    inputs = ("heston-barrier", HESTON, MARKET, BARRIER, terms)
+    with monkeypatch.context() as patch:
+        patch.setattr("minmc_xl.sheet.functions.SLOW_SECONDS", 0.0)
+        cells = formula(function, *inputs)
+        assert cells[-1][0] is NUM
+        assert "time for those ran out" in why(function, *inputs, at=(len(cells) - 1, 0))
+        assert type(formula("PRICE", *inputs)[0][0]) is float
+    assert formula(function, *inputs)[-1][0] > 0
