@@ -200,7 +200,12 @@ class Blotter:
             )
         rows, held = self.frame.rows, np.zeros(self.frame.size)
         written = (at_rows(f.values, rows) for f in fields if f.name == "currency")
-        texts = chain.from_iterable(reading.texts(np.asarray(each, object))[0] for each in written)
+        texts: Any = chain.from_iterable(
+            reading.texts(np.asarray(each, object))[0] for each in written
+        )
+        texts = chain(
+            texts, (getattr(each.market, "currency", None) for each in self._supplies or ())
+        )
         if len(currencies := sorted({text.strip().upper() for text in texts if text})) > 1:
             raise InputError(
                 f"the trades are in {' and '.join(currencies[:3])}, which cannot be added; "

@@ -21,6 +21,7 @@ TRADE_TERMS = frozenset(
 """A table with one of these lists trades."""
 
 _MAY_NAME_IT = tuple(map(vocabulary.key, ("symbol", "name", "index")))
+_TICKER = re.compile(r"[A-Z]{1,6}(?:[./][A-Z]{1,3})?")
 _DECORATION = re.compile(r"^[\^.$]|(?: [A-Z]{2})? (?:INDEX|EQUITY|CURNCY|COMDTY)$|(?<=\d)\.0$")
 
 
@@ -82,6 +83,9 @@ def split(
     named = [_with_one_key(table) for table in named]
     if not all(lists_trades):
         _find_keys(tables, named, lists_trades)
+    for table, found in zip(tables, named, strict=True):
+        symbols = [] if _key(found) else list(filter(_holds_tickers, _may_name_it(table)))
+        found += [Named(UNDERLYING, None, column) for column in symbols[:1]]
     is_lookup = [
         not own and _key(table) is not None for table, own in zip(named, lists_trades, strict=True)
     ]
@@ -138,6 +142,12 @@ def _find_keys(
 def _may_name_it(table: Sequence[Column]) -> list[Column]:
     found = [c for c in table if type(c.label) is str and vocabulary.key(c.label) in _MAY_NAME_IT]
     return sorted(found, key=lambda column: _MAY_NAME_IT.index(vocabulary.key(str(column.label))))
+
+
+def _holds_tickers(column: Column) -> bool:
+    """A `Symbol` column may instead hold a code for each trade."""
+    names = _names(column) if vocabulary.key(str(column.label)) == "symbol" else ()
+    return bool(names) and all(map(_TICKER.fullmatch, names))
 
 
 def _names(column: Column) -> set[str]:

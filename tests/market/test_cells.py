@@ -77,7 +77,7 @@ def test_a_range_is_fitted_once_and_again_when_it_changes(quotes):
 
 @pytest.mark.parametrize("path", [r"\\host\share\a.json", "//host/share/a.json", r"\??\UNC\a.json"])
 def test_a_path_on_another_machine_is_not_touched(path, monkeypatch):
-    monkeypatch.setattr("minmc_xl.surrogate.store.os", None)
+    monkeypatch.setattr("minmc_xl.surrogate.store.os.path.isfile", None)
     with pytest.raises(InputError, match="another machine"):
         read_markets([[path]])
 

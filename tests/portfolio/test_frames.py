@@ -80,6 +80,14 @@ def test_a_market_with_no_name_serves_one_underlying_only():
         Portfolio(ROWS, HESTON, market=Market(spot=100)).price()
 
 
+def test_markets_in_different_currencies_are_never_added():
+    markets = [
+        each.replace(currency=name) for each, name in zip(MARKETS, ("USD", "EUR"), strict=True)
+    ]
+    with pytest.raises(InputError, match="EUR and USD, which cannot be added"):
+        Portfolio(ROWS, HESTON, market=markets).ladder([0.1], [0])
+
+
 def test_a_fit_is_a_table_that_carries_its_market():
     fit = minmc_xl.calibrate("heston", minmc_xl.read_quotes(SPY_QUOTES))
     quotes = fit.quotes

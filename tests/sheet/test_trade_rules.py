@@ -198,6 +198,8 @@ class TestUnderlyings:
 
     def test_a_spot_with_no_name_serves_one_underlying_only(self):
         assert "several underlyings (AAA, BBB, CCC)" in reason(MARKET, self.TRADES)
+        by_symbol = [["Symbol", *self.TRADES[0][1:]], *self.TRADES[1:]]
+        assert "several underlyings" in reason(MARKET, by_symbol)
         assert price(MARKET, self.TRADES[:2]) == [close(heston())]
 
     def test_a_rows_own_inputs_are_its_market(self):
