@@ -16,6 +16,7 @@ from minmc_xl.surrogate.card import Card
 if TYPE_CHECKING:
     from minmc_training.recipes import Recipe
     from minmc_training.validation import Validation
+    from minmc_training.validation.search import Search
 
 _FEWEST_POINTS, _MOST_POINTS = 10, 1_000_000
 
@@ -30,8 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fresh",
         action="store_true",
-        help="draw new points even where a slow reference's values are stored, at seconds a point; "
+        help="draw new points even where a slow reference's values are stored; "
         "--points and --seed imply it",
+    )
+    parser.add_argument(
+        "--search",
+        type=int,
+        metavar="POINTS",
+        help="how many points the search for the worst error prices; 0 for no search",
     )
     parser.add_argument("--out", type=Path, help="the report; by default MODEL-validation.html")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
@@ -43,6 +50,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.points is not None and not _FEWEST_POINTS <= arguments.points <= _MOST_POINTS:
         allowed = f"{_FEWEST_POINTS} to {_MOST_POINTS:,}"
         raise InputError(f"--points is {arguments.points}; it must be from {allowed}")
+    if arguments.search and not _FEWEST_POINTS <= arguments.search <= _MOST_POINTS:
+        allowed = f"0, or from {_FEWEST_POINTS} to {_MOST_POINTS:,}"
+        raise InputError(f"--search is {arguments.search}; it must be {allowed}")
     if arguments.seed is not None and not 0 <= arguments.seed < 2**32:
         raise InputError(f"--seed is {arguments.seed}; it must be from 0 to {2**32 - 1}")
     if arguments.out and arguments.out.suffix.lower() not in (".html", ".htm"):
@@ -52,10 +62,12 @@ def run(arguments: argparse.Namespace) -> int:
     from minmc_training.validation import truth_for, validate
 
     recipe = _recipe_of(card, arguments.recipe)
+    if arguments.search and not model.reference:
+        raise InputError(f"{card.name} has no reference pricer to search with; leave out --search")
     count = arguments.points or recipe.validation.points
     seed = secrets.randbits(32) if arguments.seed is None else arguments.seed
     fresh = arguments.fresh or arguments.points is not None or arguments.seed is not None
-    result = validate(model, truth_for(recipe, count, seed, fresh=fresh))
+    result = validate(model, truth_for(recipe, count, seed, fresh=fresh), arguments.search)
     default = f"{model.path.stem}-validation.html"
     path = save_report(result.report(model), arguments.out, default=default, source=model.path)
     return print_outcome(model, result, path, arguments.json)
@@ -82,7 +94,9 @@ def _recipe_of(card: Card, file: Path | None) -> "Recipe":
 
 def print_outcome(model: "minmc_xl.Model", result: "Validation", path: Path, as_json: bool) -> int:
     """Print a validation's figures, and return the exit status."""
-    card = model.card
+    from minmc_training.validation.verdict import caveats
+
+    card, search = model.card, result.search
     if as_json:
         summary = {
             "model": card.name,
@@ -94,14 +108,38 @@ def print_outcome(model: "minmc_xl.Model", result: "Validation", path: Path, as_
             "origin": result.truth.origin,
             "errors": result.errors,
             "limits": card.limits,
+            "unlimited": result.unlimited,
+            "search": _search_summary(search, card) if search else None,
+            "caveats": caveats(result, model),
             "report": str(path),
         }
         print(json.dumps(summary, indent=2))
     else:
         print(f"{card.name}: {result.comparison.drawn:,} points, seed {result.truth.seed}")
         print(f"  {result.truth.origin}")
+        if search:
+            print(f"  {len(search.tried):,} more searched for the worst error")
         for name, measured, limit, met in result.outcomes:
             shown = "not measured" if measured is None else f"{measured:g}"
-            print(f"  {name:<24}{shown:>12}  limit {limit:<8g}{'met' if met else 'MISSED'}")
+            print(f"  {name:<28}{shown:>12}  limit {limit:<8g}{'met' if met else 'MISSED'}")
+        for name in search.figures if search else ():
+            if name in result.unlimited:
+                print(f"  {name:<28}{result.errors[name]:>12g}  no limit")
+        for caveat in caveats(result, model):
+            print(caveat)
         print(f"{'Passed' if result.passed else 'FAILED'}.\nModel: {model.path}\nReport: {path}")
     return 0 if result.passed else 1
+
+
+def _search_summary(search: "Search", card: Card) -> dict[str, object]:
+    """With each figure's worst point, as inputs that `Model.price` takes."""
+    worst = {}
+    for goal, found in search.worst.items():
+        values = ((item, float(found.points[item.name][0])) for item in card.inputs)
+        worst[goal.figure] = {
+            "inputs": {
+                item.name: item.choices[int(x)] if item.choices else x for item, x in values
+            },
+            "reference": float(found.reference_price[0]),
+        }
+    return {"seed": search.seed, "points": len(search.tried), "worst": worst}

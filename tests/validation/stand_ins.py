@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import msgspec
 import numpy as np
 
+import minmc_xl
 from minmc_training import recipes
 from minmc_training.problem import Problem
 from minmc_xl import black
@@ -18,13 +19,14 @@ def stand_in(name, answer, **card):
     """A bundled recipe's model that answers `answer(columns)`, and refuses where that is NaN."""
     recipe = recipes.load(name)
     problem = Problem(recipe)
+    spans = {item.name: recipe.ranges.get(item.name, item) for item in problem.inputs}
     fields = {
         "name": name,
         "description": recipe.description,
         "inputs": problem.inputs,
         "output": "implied_vol" if problem.product.european else "price",
         "european": problem.product.european,
-        "domain": tuple(Limit(item.name, item.low, item.high) for item in problem.inputs),
+        "domain": tuple(Limit(name, span.low, span.high) for name, span in spans.items()),
         "reference": recipe.reference,
         "recipe": msgspec.to_builtins(recipe),
     }
@@ -45,7 +47,22 @@ def stand_in(name, answer, **card):
     )
 
 
-def black_scholes(vol_error=lambda columns: 0.0, *, gamma_factor=1.0, **card):
+def altered(name, change, **card):
+    """A bundled model, whose answers are `change(columns, answers)`."""
+    model = minmc_xl.load(name)
+
+    def evaluate(book, what, reach):
+        result = model.evaluate(book, what, reach)
+        return Result(change(book.columns, dict(result.values)), result.source, None)
+
+    same = {key: getattr(model, key) for key in ("reference", "path", "sha256", "network")}
+    card = msgspec.structs.replace(model.card, **card)
+    return SimpleNamespace(card=card, evaluate=evaluate, **same)
+
+
+def black_scholes(
+    vol_error=lambda columns: 0.0, *, gamma_factor=1.0, price_error=lambda columns: 0.0, **card
+):
     def answer(columns):
         vol, root = columns["vol"] + vol_error(columns), np.sqrt(columns["expiry"])
         asset, cash = (
@@ -54,7 +71,7 @@ def black_scholes(vol_error=lambda columns: 0.0, *, gamma_factor=1.0, **card):
         terms = asset, cash, vol * root, base.sign(columns)
         by, growth = black.partials(*terms), asset / columns["spot"]
         return {
-            "price": black.price(*terms),
+            "price": black.price(*terms) + price_error(columns),
             "implied_vol": vol,
             "delta": by.f * growth,
             "gamma": by.ff * growth**2 * gamma_factor,

@@ -1,6 +1,7 @@
 import json
 import re
 
+import markupsafe
 import msgspec
 import numpy as np
 import onnx
@@ -19,7 +20,7 @@ from tests.validation.stand_ins import black_scholes, stand_in
 
 
 def run(model, count=500):
-    return validate(model, truth_for(recipes.from_table(model.card.recipe), count, 3))
+    return validate(model, truth_for(recipes.from_table(model.card.recipe), count, 3), searched=0)
 
 
 def test_an_exact_model_shows_no_error():
@@ -115,9 +116,11 @@ def test_barrier_errors_allow_for_the_reference_and_set_the_barrier_apart():
         values = [part[[row_of[vol] for vol in columns["v0"]]] for part in truth.values]
         near = abs(np.log(columns["barrier"] / columns["spot"])) < 0.1 * strikes.deviation(columns)
         price = values[0] + 2 * values[1] + 3e-4 * columns["spot"]
-        return {"price": price, "delta": values[2] + np.where(near, 0.5, 0.001)}
+        others = dict.fromkeys(("gamma", "vega", "theta"), 0 * price)
+        return {"price": price, "delta": values[2] + np.where(near, 0.5, 0.001), **others}
 
-    model = stand_in("heston-barrier", answer, limits={"price_excess_max_bp": 3.01})
+    small = card.recipe | {"validation": card.recipe["validation"] | {"points": 10}}
+    model = stand_in("heston-barrier", answer, limits={"price_excess_max_bp": 3.01}, recipe=small)
     result = run(model)
     assert result.passed
     assert result.errors["price_excess_rms_bp"] == pytest.approx(3)
@@ -127,6 +130,8 @@ def test_barrier_errors_allow_for_the_reference_and_set_the_barrier_apart():
     report = result.report(model)
     assert "Near the barrier" in report
     assert truth.origin in report
+    assert "on three grids" in truth.method
+    assert markupsafe.escape(truth.method) in report
 
 
 def test_report_stands_alone_and_keeps_text_as_text():
@@ -160,11 +165,24 @@ def test_command_validates_a_file(tmp_path, capsys, limit, status):
     summary = json.loads(capsys.readouterr().out)
     assert (summary["passed"], summary["points"], summary["seed"]) == (not status, 200, 5)
     assert 0 < summary["errors"]["price_max_bp"] < 5
+    worst = summary["search"]["worst"]["price_worst_bp"]
+    error = 100 * abs(minmc_xl.load(path).price(**worst["inputs"]) - worst["reference"])
+    assert error == pytest.approx(summary["errors"]["price_worst_bp"], rel=0.01)
+    assert error > summary["errors"]["price_max_bp"]
+    assert (summary["search"]["points"], summary["search"]["seed"]) == (4000, 5)
+    assert "price_worst_bp" in summary["unlimited"]
     assert minmc_xl.load(path).sha256 in report.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
-    "words", [["nothing"], ["heston", "--points", "0"], ["heston", "--out", "heston.onnx"]]
+    "words",
+    [
+        ["nothing"],
+        ["heston", "--points", "0"],
+        ["heston", "--out", "heston.onnx"],
+        ["heston", "--search", "-5"],
+        ["heston", "--search", "2000000"],
+    ],
 )
 def test_command_refuses_bad_input_in_one_line(words, capsys):
     assert main(["validate", *words]) == 2

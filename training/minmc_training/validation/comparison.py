@@ -4,22 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minmc_training.validation import strikes
+from minmc_training.validation import greeks, strikes
 from minmc_training.validation.truth import Truth
-from minmc_xl.arrays import Columns, Flags, Floats
+from minmc_xl.arrays import Columns, Flags, Floats, Rows
 from minmc_xl.pricing import Book, Model
 from minmc_xl.pricing.evaluation import What
-from minmc_xl.reference import base
-from minmc_xl.reference.base import Pricer
-from minmc_xl.surrogate.card import Card
+from minmc_xl.reference import barrier, base, european
 
 BP = 1e4
 NEAR_BARRIER = 0.1
-"""Standard deviations within which delta is shown apart: it jumps at the barrier."""
-
-_SPOT_BUMP = 2e-3
-"""In standard deviations."""
-_VOL_BUMP = 1e-4
+"""Standard deviations within which the Greeks are shown apart: delta jumps at the barrier."""
+GREEKS = ("delta", "gamma", "vega", "theta", "roll")
+"""`theta` is the runtime's, and `roll` the network's own price tomorrow less today's."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +30,7 @@ class Errors:
         """What is left of each error beyond twice the reference's own."""
         return np.maximum(np.abs(self.signed) - 2 * self.own, 0.0)
 
-    def at(self, rows: Flags) -> "Errors":
+    def at(self, rows: Flags | Rows) -> "Errors":
         return Errors(self.signed[rows], self.own[rows])
 
 
@@ -45,13 +41,15 @@ class Comparison:
     points: Columns
     reference_price: Floats
     errors: dict[str, Errors]
-    """Of `price` in bp of spot, `iv` in bp of vol, and `delta`, `gamma` and `vega`. A Greek is
-    NaN off the subset on which it was measured."""
+    """Of `price` and a barrier's `parity` in bp of spot, `iv` in bp of vol, and `GREEKS`. All of
+    those but delta are shares of their usual sizes. Each is NaN where it was not measured."""
     near_barrier: Flags
     drawn: int
     covered: int
     unit: str = "spot"
     """Or "notional": prices are then in bp of that, and delta is for a relative move."""
+    greeks_method: str = ""
+    """How the reference's Greeks were found, apart from a delta that came with its prices."""
 
 
 def book_of(model: Model, points: Columns) -> Book:
@@ -66,14 +64,11 @@ def from_network(model: Model, points: Columns, what: What = "price") -> dict[st
     return model.evaluate(book_of(model, points), what, "network").values
 
 
-def compare(model: Model, truth: Truth) -> Comparison:
-    price = from_network(model, truth.points)["price"]
-    covered = np.isfinite(price)
-    rows = covered & np.isfinite(truth.values.price)
-    points, price = base.take(truth.points, rows), price[rows]
-    wanted, own, delta, delta_own = (values[rows] for values in truth.values)
-
-    size = truth.notional or points["spot"]
+def price_errors(
+    model: Model, points: Columns, wanted: Floats, own: Floats, notional: float | None = None
+) -> dict[str, Errors]:
+    """Of `price`, and for a European of `iv`, against prices with errors of their own."""
+    price, size = from_network(model, points)["price"], notional or points["spot"]
     errors = {"price": Errors(BP * (price - wanted) / size, BP * own / size)}
     if model.card.european:
         # A price with no implied vol is wrong by the whole of the true one.
@@ -81,19 +76,30 @@ def compare(model: Model, truth: Truth) -> Comparison:
         wanted_vol = strikes.vols(points, wanted)
         own_vol = strikes.vols(points, wanted + own) - wanted_vol
         errors["iv"] = Errors(BP * (vol - wanted_vol), BP * np.abs(own_vol))
-    greeks = from_network(model, points, "greeks")
-    greeks = {name: np.nan_to_num(values, nan=np.inf) for name, values in greeks.items()}
-    if model.reference and model.reference.estimate is None:
-        errors |= _bumped_errors(model.card, model.reference.exact, points, greeks)
-    else:
-        relative = points["spot"] / size
-        errors["delta"] = Errors(relative * (greeks["delta"] - delta), relative * delta_own)
+    return errors
 
-    near = np.zeros(len(price), dtype=bool)
+
+def compare(model: Model, truth: Truth, bumped: int, jobs: int = 1) -> Comparison:
+    """The first `bumped` points get the Greeks that the reference has only by bumping."""
+    covered = np.isfinite(from_network(model, truth.points)["price"])
+    rows = covered & np.isfinite(truth.values.price)
+    points = base.take(truth.points, rows)
+    wanted, own, delta, delta_own = (values[rows] for values in truth.values)
+
+    errors = price_errors(model, points, wanted, own, truth.notional)
+    ours = from_network(model, points, "greeks")
+    ours = {name: np.nan_to_num(values, nan=np.inf) for name, values in ours.items()}
+    relative = points["spot"] / (truth.notional or points["spot"])
+    errors["delta"] = Errors(relative * (ours["delta"] - delta), relative * delta_own)
+    method, near = "", np.zeros(len(wanted), dtype=bool)
+    if model.reference and not model.reference.simulated and bumped:
+        found, method = _bumped_errors(model, base.take(points, slice(bumped)), ours, jobs)
+        errors |= found
     if model.reference and "barrier" in points:
         near = np.abs(log_distance(points, "barrier")) < NEAR_BARRIER
+        errors["parity"] = _parity_errors(model, points)
     unit = "notional" if truth.notional else "spot"
-    return Comparison(points, wanted, errors, near, len(covered), int(covered.sum()), unit)
+    return Comparison(points, wanted, errors, near, len(covered), int(covered.sum()), unit, method)
 
 
 def log_distance(points: Columns, level: str) -> Floats:
@@ -102,38 +108,32 @@ def log_distance(points: Columns, level: str) -> Floats:
 
 
 def _bumped_errors(
-    card: Card, price: Pricer, points: Columns, greeks: dict[str, Floats]
-) -> dict[str, Errors]:
-    """Delta's error, and those of gamma and vega over their sizes at the money."""
-    count = len(points["spot"])
-    subset = slice(max(count // 5, 1000))
-    sample = base.take(points, subset)
-    wanted = _bumped(card, price, sample)
-    sizes = _bumped(card, price, strikes.struck(sample, 0 * sample["spot"])) | {"delta": 1.0}
+    model: Model, first: Columns, ours: Columns, jobs: int
+) -> tuple[dict[str, Errors], str]:
+    """`ours` is the runtime's Greeks at all the points, of which these are the first."""
+    assert model.reference
+    name, count = str(model.card.reference), len(first["spot"])
+    unmeasured = np.full(len(ours["price"]) - count, np.nan)
+    ours = base.take(ours, slice(count))
+    if model.card.european:
+        wanted = greeks.of_europeans(name, model.reference.exact, first)
+        pairs = {greek: (greek, ours[greek]) for greek in wanted.values}
+    else:
+        wanted = greeks.of_exotics(name, first, jobs)
+        pairs = {greek: (greek, ours[greek]) for greek in ("gamma", "vega")} | {
+            "theta": ("theta", ours["theta"] * greeks.day(first)),
+            "roll": ("theta", from_network(model, greeks.tomorrow(first))["price"] - ours["price"]),
+        }
     errors = {}
-    for name, values in wanted.items():
-        signed = np.full(count, np.nan)
-        signed[subset] = (greeks[name][subset] - values) / sizes[name]
-        errors[name] = Errors(signed, np.zeros(count))
-    return errors
+    for label, (greek, values) in pairs.items():
+        signed = values - wanted.values[greek]
+        parts = signed, np.where(np.isnan(signed), np.nan, wanted.own[greek])
+        errors[label] = Errors(*(np.r_[part / wanted.sizes[greek], unmeasured] for part in parts))
+    return errors, wanted.method
 
 
-def _bumped(card: Card, price: Pricer, points: Columns) -> dict[str, Floats]:
-    """Central differences, written apart from the runtime's so that they check its conventions."""
-    step = _SPOT_BUMP * points["spot"] * strikes.deviation(points)
-    down, middle, up = (price({**points, "spot": points["spot"] + n * step}) for n in (-1, 0, 1))
-
-    def with_vols_moved(bump: float) -> Floats:
-        moved = dict(points)
-        for item in card.inputs:
-            if item.role == "parameter" and item.unit == "variance":
-                moved[item.name] = (np.sqrt(points[item.name]) + bump) ** 2
-            elif item.role == "parameter" and item.unit == "volatility":
-                moved[item.name] = points[item.name] + bump
-        return price(moved)
-
-    return {
-        "delta": (up - down) / (2 * step),
-        "gamma": (up - 2 * middle + down) / step**2,
-        "vega": (with_vols_moved(_VOL_BUMP) - with_vols_moved(-_VOL_BUMP)) / (2 * _VOL_BUMP),
-    }
+def _parity_errors(model: Model, points: Columns) -> Errors:
+    """The network's knock-in plus its knock-out, less the European's exact price."""
+    out = points["barrier_type"] - barrier.knocks_in(points)
+    both = sum(from_network(model, {**points, "barrier_type": out + n})["price"] for n in (0, 1))
+    return Errors(BP * (both - european.vanilla(points)) / points["spot"], np.zeros(len(out)))

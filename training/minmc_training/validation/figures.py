@@ -9,9 +9,11 @@ import numpy as np
 
 from minmc_training.recipes import LOWER_LIMITS
 from minmc_training.validation.arbitrage import Violations
-from minmc_training.validation.comparison import Comparison
+from minmc_training.validation.comparison import GREEKS, Comparison
+from minmc_training.validation.search import GOALS
 from minmc_xl.arrays import Floats
 from minmc_xl.errors import InputError
+from minmc_xl.surrogate.card import Card
 
 ALWAYS = {"share_checked": 0.99}
 """Limits that hold unless the recipe sets its own: errors mean little if points go unpriced."""
@@ -29,7 +31,14 @@ _QUALIFIERS = {
     "excess": "beyond twice the reference's own",
     "reference": "the reference's own",
     "near": "near the barrier",
+    "worst": "worst error that the search found",
+    "usual": "at usual rates",
 }
+
+
+def main_error(card: Card) -> str:
+    """The error that a model is chiefly judged by."""
+    return "iv" if card.output == "implied_vol" else "price"
 
 
 def titles(unit: str) -> dict[str, str]:
@@ -40,6 +49,9 @@ def titles(unit: str) -> dict[str, str]:
         "delta": "Delta" if unit == "spot" else f"Delta x spot / {unit}",
         "gamma": "Gamma, over its ATM size",
         "vega": "Vega, over its ATM size",
+        "theta": "Theta, over its ATM size",
+        "roll": "Roll to the next day, over its ATM size",
+        "parity": "In plus out less the European, bp of spot",
     }
 
 
@@ -64,12 +76,16 @@ def summarise(errors: Floats) -> Summary:
     return Summary(len(errors), median, rms, p99, largest, float(errors.mean()))
 
 
-def figures(comparison: Comparison, arbitrage: Mapping[str, Violations]) -> dict[str, float]:
+def figures(
+    comparison: Comparison, arbitrage: Mapping[str, Violations], worst: Mapping[str, float]
+) -> dict[str, float]:
     """Every figure that could be measured, to four digits. A bias is given by its size."""
     found = {
+        **worst,
         "share_covered": comparison.covered / comparison.drawn,
         "share_checked": len(comparison.reference_price) / max(comparison.covered, 1),
     }
+    near = comparison.near_barrier
     for name, errors in comparison.errors.items():
         if name in ("price", "iv"):
             raw, excess = summarise(errors.signed), summarise(errors.excess)
@@ -77,11 +93,14 @@ def figures(comparison: Comparison, arbitrage: Mapping[str, Violations]) -> dict
             for key in ("rms", "p99", "max"):
                 found[f"{name}_excess_{key}_bp"] = getattr(excess, key)
             found[f"{name}_reference_p99_bp"] = summarise(errors.own).p99
+        elif name == "parity":
+            raw = summarise(errors.signed)
+            found |= {"parity_p99_bp": raw.p99, "parity_max_bp": raw.max}
         else:
-            found[f"{name}_p99"] = summarise(errors.signed[~comparison.near_barrier]).p99
-    delta, near = comparison.errors["delta"], comparison.near_barrier
-    found["delta_excess_p99"] = summarise(delta.excess[~near]).p99
-    found["delta_near_barrier_p99"] = summarise(delta.signed[near]).p99
+            found[f"{name}_p99"] = summarise(errors.signed[~near]).p99
+            if name == "delta" or "theta" in comparison.errors:
+                found[f"{name}_excess_p99"] = summarise(errors.excess[~near]).p99
+            found[f"{name}_near_barrier_p99"] = summarise(errors.signed[near]).p99
     for kind, counted in arbitrage.items():
         if counted.tested:
             found[f"{kind}_violations"] = counted.found / counted.tested
@@ -93,7 +112,9 @@ def require_measurable(limits: Iterable[str], own: bool) -> None:
     statistics = (*Summary._fields[1:], "excess_rms", "excess_p99", "excess_max", "reference_p99")
     known = [*_SHARES, *(f"price_{key}_bp" for key in statistics), "delta_p99", "delta_excess_p99"]
     with_pricer = [f"iv_{key}_bp" for key in statistics]
-    with_pricer += ["gamma_p99", "vega_p99", "delta_near_barrier_p99"]
+    with_pricer += [f"{name}_{key}" for name in GREEKS[1:] for key in ("p99", "excess_p99")]
+    with_pricer += [f"{name}_near_barrier_p99" for name in GREEKS]
+    with_pricer += ["parity_p99_bp", "parity_max_bp", *(goal.figure for goal in GOALS)]
     with_pricer += [f"{kind}_violations" for kind in ("bound", "butterfly", "calendar")]
     for name in limits:
         if own and name in with_pricer:
@@ -110,7 +131,8 @@ def meaning(name: str, unit: str) -> str:
         return _SHARES.get(name, "")
     if qualifiers == ["violations"]:
         return f"Share of {subject} tests that found an arbitrage"
-    words = [_QUALIFIERS[word] for word in reversed(qualifiers) if word in _QUALIFIERS]
+    ordered = qualifiers if "worst" in qualifiers else reversed(qualifiers)
+    words = [_QUALIFIERS[word] for word in ordered if word in _QUALIFIERS]
     title = titles(unit).get(subject)
     return ", ".join([title, *words]) if title else ""
 

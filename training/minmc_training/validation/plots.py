@@ -13,8 +13,11 @@ _BINS = 10
 
 
 def distributions(errors: Mapping[str, Errors], titles: Mapping[str, str]) -> Picture:
-    figure, plots = new_figure(1, len(errors), row_height=2.7)
-    for plot, (name, found) in zip(plots, errors.items(), strict=True):
+    columns = len(errors) if len(errors) <= _COLUMNS + 1 else _COLUMNS
+    figure, plots = new_figure(-(-len(errors) // columns), columns, row_height=2.7)
+    for plot in plots[len(errors) :]:
+        plot.set_visible(False)
+    for plot, (name, found) in zip(plots, errors.items(), strict=False):
         measured = found.at(np.isfinite(found.signed))
         share = np.arange(len(measured.signed), 0, -1) / max(len(measured.signed), 1)
         sizes = np.sort(np.abs(measured.signed))

@@ -8,13 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minmc_training.recipes import LOWER_LIMITS
 from minmc_training.validation import arbitrage, plots, strikes
-from minmc_training.validation.comparison import NEAR_BARRIER, Comparison, Errors
-from minmc_training.validation.figures import meaning, summarise, titles
+from minmc_training.validation.comparison import (
+    GREEKS,
+    NEAR_BARRIER,
+    Comparison,
+    Errors,
+    from_network,
+)
+from minmc_training.validation.cube import DIGITS, USUAL_CARRY, USUAL_RATES
+from minmc_training.validation.figures import main_error, meaning, summarise, titles
 from minmc_training.validation.regions import axes, regions
+from minmc_training.validation.search import FINALISTS, Sample, Search
+from minmc_training.validation.verdict import verdict_section
 from minmc_xl.pricing import Model
-from minmc_xl.reports import Facts, Notes, Section, Table, Verdict, render
+from minmc_xl.reports import Facts, Notes, Section, Table, render
 from minmc_xl.surrogate.card import Card
 
 if TYPE_CHECKING:
@@ -22,7 +30,7 @@ if TYPE_CHECKING:
 
 _STATISTICS = ("Points", "Median", "RMS", "p99", "Maximum", "Bias")
 _FORMATS = dict.fromkeys(_STATISTICS[1:], ".3g")
-_WORST = 8
+_WORST = 6
 _POSITIONS = {
     "bound": "Price within its bounds",
     "butterfly": f"Butterfly, wings {arbitrage.WING:g} standard deviations wide",
@@ -32,54 +40,18 @@ _POSITIONS = {
 
 def render_report(validation: "Validation", model: Model) -> str:
     card, comparison = model.card, validation.comparison
-    sections = [_verdict(validation, card), _identity(validation, model)]
+    sections = [verdict_section(validation, model), _identity(validation, model)]
+    if validation.search:
+        sections.append(_search(validation.search, model))
     if len(comparison.reference_price):
         sections += [
             _errors(comparison, model),
             _by_region(comparison, model),
-            _worst(comparison, card),
+            _worst(comparison, model),
             _arbitrage(validation),
         ]
     sections += [_conventions(card), _domain(card), _origin(card), _signatures()]
     return render(f"Validation of {card.name}", card.description, sections)
-
-
-def _main(card: Card) -> str:
-    """The error that the model is chiefly judged by."""
-    return "iv" if card.output == "implied_vol" else "price"
-
-
-def _verdict(validation: "Validation", card: Card) -> Section:
-    missed = [outcome.name for outcome in validation.outcomes if not outcome.met]
-    reason = f"missed {', '.join(missed)}" if missed else "the card sets no limits"
-    verdict = "Passed: every limit is met" if validation.passed else f"Failed: {reason}"
-    if card.quick:
-        verdict = f"{verdict}. A quick trial, not for pricing: these limits are its own"
-    unit = "bp of vol" if _main(card) == "iv" else f"bp of {validation.comparison.unit}"
-    found = summarise(validation.comparison.errors[_main(card)].signed)
-    headline = {
-        "answered by the network": f"{validation.errors['share_covered']:.2%}",
-        f"RMS error, {unit}": f"{found.rms:.3g}",
-        f"p99, {unit}": f"{found.p99:.3g}",
-        f"maximum, {unit}": f"{found.max:.3g}",
-    }
-    rows = [
-        (
-            name,
-            meaning(name, validation.comparison.unit),
-            "not measured" if measured is None else measured,
-            "at least" if name in LOWER_LIMITS else "at most",
-            limit,
-            Verdict(met, "met" if met else "missed"),
-            *([card.full_limits.get(name)] if card.quick else []),
-        )
-        for name, measured, limit, met in validation.outcomes
-    ]
-    header = ["Figure", "Meaning", "Measured", "Must be", "Limit", "Result"]
-    if card.quick:
-        header[4:] = ["Quick limit", "Result", "Full run's limit"]
-    table = Table(header, rows, caption="The limits are the recipe's.")
-    return Section("", [Verdict(validation.passed, verdict), Facts(headline, headline=True), table])
 
 
 def _identity(validation: "Validation", model: Model) -> Section:
@@ -89,19 +61,21 @@ def _identity(validation: "Validation", model: Model) -> Section:
         "SHA-256": model.sha256,
         "Validated": datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%d %H:%M UTC"),
         "Software": ", ".join(f"{n} {version(n)}" for n in ("minmc-xl", "onnxruntime", "QuantLib")),
-        "Reference": model.reference.description if model.reference else truth.method,
         "Test points": f"{comparison.drawn:,}, {truth.origin}",
         "Their seed": str(truth.seed),
+        "Their reference prices": truth.method,
         "Answered by the network": comparison.covered,
         "Of those, priced by the reference": len(comparison.reference_price),
     }
+    if comparison.greeks_method:
+        facts["The reference's Greeks"] = comparison.greeks_method
     for file, digest in model.card.recipe.get("sources", {}).items():
         facts[f"SHA-256 of {file}"] = digest
     if model.card.reference == "black-scholes":
         facts["Strikes"] = f"uniform in ln(K/F), within {strikes.LOGNORMAL_DEVIATIONS} deviations"
     elif model.card.european:
         facts["Strikes"] = f"uniform in ln(K/F), {strikes.RANGE}, by the reference's vols"
-    outside = "gives the exact value or refuses" if model.reference else "refuses"
+    outside = "turns to a formula, a grid or a simulation" if model.reference else "refuses"
     method = (
         "The exported file was run through the same runtime that answers users, on points that "
         "training never saw. Errors are those of the network: outside its domain the runtime "
@@ -110,9 +84,36 @@ def _identity(validation: "Validation", model: Model) -> Section:
     return Section("What was tested", [method, Facts(facts)])
 
 
+def _search(search: Search, model: Model) -> Section:
+    assert model.reference
+    card = model.card
+    carry = next(((row.low, row.high) for row in card.domain if row.name == "carry"), USUAL_CARRY)
+    method = (
+        "Differential evolution searched everything that the network answers, from the worst "
+        "random points and the domain's corners. An error counts only beyond twice the "
+        "reference's own. A search can miss a narrow peak, so a longer one may find more."
+    )
+    facts = {
+        "Seed": str(search.seed),
+        "Points searched": len(search.tried),
+        "Priced by": "; ".join(f"{name}: {count:,}" for name, count in search.methods.items()),
+        "Left unpriced by the reference": int(np.isnan(search.tried.reference_price).sum()),
+        f"The worst {FINALISTS}, priced again by": model.reference.description
+        + f", at an effort of {search.effort:g}" * bool(model.reference.estimate),
+        "Usual rates": f"a rate of {USUAL_RATES[0]:.0%} to {USUAL_RATES[1]:.0%}, less a dividend "
+        f"yield that leaves {carry[0]:.0%} to {carry[1]:.0%}. Lower rates scale prices up, and "
+        "their errors with them.",
+    }
+    tables = [
+        _points(found, goal.error, model, f"{goal.figure}: {meaning(goal.figure, 'spot')}.")
+        for goal, found in search.worst.items()
+    ]
+    return Section("The search for the worst error", [method, Facts(facts), *tables])
+
+
 def _error_rows(title: str, errors: Errors, inexact: bool) -> Iterator[tuple[Any, ...]]:
     yield (title, *summarise(errors.signed))
-    if inexact:
+    if inexact and np.nanmax(errors.own, initial=0) > 0:
         yield ("… the reference's own error", *summarise(errors.own)[:-1], None)
         yield ("… beyond twice that", *summarise(errors.excess)[:-1], None)
 
@@ -123,13 +124,19 @@ def _errors(comparison: Comparison, model: Model) -> Section:
     errors = {name: comparison.errors[name] for name in named if name in comparison.errors}
     near, rows = comparison.near_barrier, list[tuple[Any, ...]]()
     for name, found in errors.items():
-        if name == "delta" and near.any():
-            rows += _error_rows("Delta, away from the barrier", found.at(~near), inexact)
-        else:
-            rows += _error_rows(named[name], found, inexact)
+        rows += _error_rows(named[name], found.at(~near) if name in GREEKS else found, inexact)
     caption = "Model less reference. Bias is the signed mean; the other columns are of sizes."
-    if inexact:
+    if "gamma" not in errors:
         caption += " This reference gives delta and no other Greek, so no other was measured."
+    if "theta" in errors:
+        caption += (
+            " Theta and the roll are both set against the reference's change in value to the next "
+            "day, or to a daily barrier's next date. Theta is the runtime's Greek over that time; "
+            "the roll is the change in the network's own price. An ATM size is that of the "
+            "European at the money, with the same model and expiry."
+        )
+    if near.any():
+        caption += " The Greeks leave out the points near the barrier."
     blocks: list[Any] = [Table(("Error of", *_STATISTICS), rows, _FORMATS, caption)]
     if near.any():
         rows = [
@@ -139,14 +146,17 @@ def _errors(comparison: Comparison, model: Model) -> Section:
         ]
         caption = (
             f"Within {NEAR_BARRIER} standard deviations of the barrier, where delta jumps. These "
-            "points count towards the limits on price, and not towards those on delta."
+            "points count towards the limits on price, and not towards those on the Greeks."
         )
         blocks.append(Table(("Near the barrier", *_STATISTICS), rows, _FORMATS, caption))
-    return Section("Errors", [*blocks, plots.distributions(errors, named)])
+    return Section("Errors at random points", [*blocks, plots.distributions(errors, named)])
 
 
 def _by_region(comparison: Comparison, model: Model) -> Section:
-    errors, title = comparison.errors[_main(model.card)], titles(comparison.unit)[_main(model.card)]
+    errors, title = (
+        comparison.errors[main_error(model.card)],
+        titles(comparison.unit)[main_error(model.card)],
+    )
     cuts = axes(model, comparison.points)
     rows = [
         ("" if index else axis.name, label, *summarise(errors.signed[where]))
@@ -157,24 +167,29 @@ def _by_region(comparison: Comparison, model: Model) -> Section:
     return Section("By region", [plots.by_axis(errors, cuts, title), table] if cuts else [])
 
 
-def _worst(comparison: Comparison, card: Card) -> Section:
-    errors, title = comparison.errors[_main(card)], titles(comparison.unit)[_main(card)]
-    worst = np.argsort(-np.abs(errors.signed))[:_WORST]
+def _worst(comparison: Comparison, model: Model) -> Section:
+    error = main_error(model.card)
+    worst = np.argsort(-np.abs(comparison.errors[error].signed))[:_WORST]
+    sample = Sample(comparison.points, comparison.reference_price, comparison.errors).at(worst)
+    table = _points(sample, error, model, f"{titles(comparison.unit)[error]}.")
+    return Section("Worst random points", [table])
 
-    def row(name: str, values: Any, choices: tuple[str, ...] = ()) -> list[object]:
-        return [name, *(choices[int(value)] if choices else value for value in values[worst])]
 
-    rows = [
-        row("Error", errors.signed),
-        row("Reference's own", np.round(errors.own, 3)),
-        row("Reference price", comparison.reference_price),
-        *(row(item.name, comparison.points[item.name], item.choices) for item in card.inputs),
+def _points(sample: Sample, error: str, model: Model, caption: str) -> Table:
+    """With inputs as they can be typed in again."""
+    errors = sample.errors[error]
+    rows: list[list[object]] = [
+        ["Error", *errors.signed.round(3)],
+        ["Reference's own", *errors.own.round(3)],
+        ["Network's price", *from_network(model, sample.points)["price"]],
+        ["Reference's price", *sample.reference_price],
     ]
-    ranks = [str(rank + 1) for rank in range(len(worst))]
-    caption = f"One point a column. Errors: {title.lower()}."
-    return Section(
-        "Worst points", [Table(("", *ranks), rows, dict.fromkeys(ranks, ".4g"), caption)]
-    )
+    for item in model.card.inputs:
+        values = sample.points[item.name]
+        rows.append([item.name, *(item.choices[int(x)] if item.choices else x for x in values)])
+    ranks = [str(rank + 1) for rank in range(len(sample))]
+    formats = dict.fromkeys(ranks, f".{DIGITS}g")
+    return Table(("", *ranks), rows, formats, f"{caption} One point a column.")
 
 
 def _arbitrage(validation: "Validation") -> Section:

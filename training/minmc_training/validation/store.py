@@ -29,7 +29,12 @@ def _domain(recipe: Mapping[str, Any]) -> Any:
 
 
 def save(path: Path, truth: Truth, recipe: Mapping[str, Any]) -> None:
-    about = {"seed": truth.seed, "origin": truth.origin, "domain": _domain(recipe)}
+    about = {
+        "seed": truth.seed,
+        "origin": truth.origin,
+        "method": truth.method,
+        "domain": _domain(recipe),
+    }
     buffer = io.BytesIO()
     np.savez_compressed(
         buffer,
@@ -48,5 +53,6 @@ def stored_for(recipe: Mapping[str, Any]) -> Truth | None:
             about = json.loads(arrays["about"].item())
             if about["domain"] == _domain(recipe):
                 points = dict(zip(arrays["names"].tolist(), arrays["points"], strict=True))
-                return Truth(points, Estimate(*arrays["values"]), about["seed"], about["origin"])
+                told = about["seed"], about["origin"], about["method"]
+                return Truth(points, Estimate(*arrays["values"]), *told, stored=True)
     return None

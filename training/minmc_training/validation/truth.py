@@ -30,9 +30,10 @@ class Truth:
     seed: int
     origin: str = "drawn for this report"
     method: str = ""
-    """How the values were found, where the model has no reference pricer to say it."""
+    """How the values were found."""
     notional: float | None = None
     """What errors are measured against, if not the spot."""
+    stored: bool = False
 
 
 def reference_named(name: str | None, model: str) -> Reference:
@@ -71,7 +72,12 @@ def measure(
     if not done:
         raise InputError(f"no point of {name} was priced in {seconds:g} seconds")
     joined = {key: np.concatenate([part[key] for part, _ in done]) for key in points}
-    return Truth(joined, Estimate(*np.hstack([values for _, values in done])), seed)
+    return Truth(
+        joined,
+        Estimate(*np.hstack([values for _, values in done])),
+        seed,
+        method=reference.description,
+    )
 
 
 def _by_formula(name: str, reference: Reference, points: Columns, seed: int) -> Truth:
@@ -81,7 +87,12 @@ def _by_formula(name: str, reference: Reference, points: Columns, seed: int) -> 
     else:
         points = strikes.by_rejection(points, reference.exact, random)
     price, error = reference.check(points)
-    return Truth(points, Estimate(price, error, price * np.nan, price * np.nan), seed)
+    return Truth(
+        points,
+        Estimate(price, error, price * np.nan, price * np.nan),
+        seed,
+        method=reference.description,
+    )
 
 
 def _estimator(name: str) -> Callable[..., Estimate]:
