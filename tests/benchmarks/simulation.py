@@ -20,8 +20,8 @@ import torch
 from msgspec.structs import replace
 
 from minmc_training import devices, distributed, recipes, sampling
-from minmc_training.fit import labels
 from minmc_training.fit.checkpoint import Checkpoint
+from minmc_training.fit.plan import Plan
 from minmc_training.fit.run import Run
 from minmc_training.problem import Problem
 from minmc_training.simulation.normals import Normals
@@ -50,7 +50,7 @@ def ours(device, compiled, alone):
     """A training block, whose sets share their normals; or one set that has as many paths."""
     problem = Problem(recipes.load("heston"))
     settings = replace(problem.recipe.simulation, paths=2048)
-    sets = labels.Plan.for_device(problem, settings, 0, device, compiled).block_sets
+    sets = Plan.for_device(problem, settings, 0, device, compiled).batch_sets
     sets, paths = (1, sets * settings.paths) if alone else (sets, settings.paths)
     noise = sampling.generator(1)
     inputs = sampling.draw_sets(problem, sets, noise, training=True)
@@ -58,7 +58,7 @@ def ours(device, compiled, alone):
     def work(blocks=8):
         for _ in range(blocks):
             normals = Normals(paths, device, noise)
-            list(labels.new_simulator(problem, inputs, inputs, STEPS, normals, compiled).moves())
+            problem.paths(inputs, inputs, STEPS, normals, compiled).terminal_law()
         return blocks * sets * paths * STEPS
 
     work(1)

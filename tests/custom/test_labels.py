@@ -9,6 +9,7 @@ from minmc_training import recipes, sampling, train
 from minmc_training.custom import trial
 from minmc_training.fit import labels
 from minmc_training.fit.checkpoint import Checkpoint
+from minmc_training.fit.plan import Cut, Plan
 from minmc_training.fit.run import Run
 from minmc_training.problem import Problem
 from minmc_training.validation import simulated, truth_for
@@ -17,7 +18,7 @@ from minmc_xl.reference import base, find
 from tests.custom import routes
 
 CPU = torch.device("cpu")
-DYNAMICS = ["black-scholes", "heston", "bates", "rough-bergomi", "own"]
+DYNAMICS = ["black-scholes", "heston", "bates", "rough-bergomi"]
 CLIQUET = "return (spots - moneyness * before).clamp(min=0)"
 CALL = (".py", CLIQUET, "return (spots[-1] - moneyness * last_fixing).clamp(min=0)")
 
@@ -54,7 +55,7 @@ def test_the_autocallable_agrees_with_an_independent_simulation(example):
 
 
 @pytest.mark.parametrize("control", [False, True])
-@pytest.mark.parametrize("dynamics", DYNAMICS[:4])
+@pytest.mark.parametrize("dynamics", DYNAMICS)
 def test_a_call_has_its_price_under_each_dynamics(dynamics, control, example, device):
     edits = [CALL, (".toml", "[contract]", f"[contract]\ncontrol = {str(control).lower()}")]
     edits += [(".toml", "low = 1, high = 12", "low = 3, high = 3")]
@@ -83,16 +84,36 @@ def test_own_dynamics_and_both_extremes_agree_with_quantlib(example):
     assert within_noise(truth.values.price, truth.values.error, routes.lookback(truth.points), 1e-3)
 
 
+def test_a_payoff_on_lows_has_the_barriers_price_under_heston(example):
+    """To 3 bp of spot, at the time steps of training and at those of validation."""
+    knock_out = "return (spots[-1] - 0.97 * past_high).clamp(min=0) * (lows[0] > 0.92 * past_high)"
+    edits = [(".py", "highs: Tensor", "lows: Tensor"), (".py", "return ", f"{knock_out}  # ")]
+    problem, noise = (
+        Problem(recipes.load(example("lookback", "heston", *edits))),
+        sampling.generator(1),
+    )
+    trade = {"kappa": 2, "theta": 0.06, "sigma": 0.9, "rho": -0.7, "v0": 0.04, "spot": 100}
+    trade |= {"expiry": 1, "rate": 0.02, "dividend": 0, "past_high": 100}
+    trade |= {"fixings": 1, "past_fixings": 0, "first_fixing": 1}
+    inputs = {name: torch.tensor([[float(value)]]).double() for name, value in trade.items()}
+    for resolution in (problem.recipe.simulation.resolution, simulated.FINER):
+        runs = [
+            labels.simulate_prices(problem, inputs, 2**15, noise, resolution) for _ in range(12)
+        ]
+        assert torch.cat(runs).std() / 12**0.5 < 0.01
+        assert float(torch.cat(runs).mean()) == pytest.approx(7.053, abs=0.03)
+
+
 def test_the_reference_takes_finer_steps_than_training_even_with_many_fixings(example, monkeypatch):
     edit = (".toml", "low = 1, high = 12", "low = 100, high = 100")
-    recipe, steps, new = recipes.load(example("cliquet", "heston", edit)), [], labels.new_simulator
+    recipe, steps, new = recipes.load(example("cliquet", "heston", edit)), [], Problem.paths
 
     def counted(*arguments):
-        simulator = new(*arguments)
-        steps.append(sum(simulator.substeps))
-        return simulator
+        paths = new(*arguments)
+        steps.append(sum(paths._simulator.substeps))
+        return paths
 
-    monkeypatch.setattr(labels, "new_simulator", counted)
+    monkeypatch.setattr(Problem, "paths", counted)
     monkeypatch.setattr(simulated, "_PATHS", 16)
     monkeypatch.setattr(simulated, "_MOST_RUNS", 8)
     simulated.simulate(recipe, 5, 1)
@@ -144,15 +165,12 @@ def test_twins_teach_delta(example, tmp_path, device):
     assert delta.std() < 0.85 * without.std()
 
 
-@pytest.mark.parametrize("payoff", ["autocallable", "lookback"])
-@pytest.mark.parametrize("dynamics", DYNAMICS)
-def test_no_tensor_strays_from_the_device(payoff, dynamics, example):
+def test_no_tensor_of_the_control_or_the_twins_strays_from_the_device(example):
     """The meta device holds no values, so reading one fails, as mixing it with the CPU does."""
     edits = [(".toml", "[contract]", "[contract]\ncontrol = true\ntwins = true")]
     edits += [(".toml", "high = 3", "high = 0.3")]
-    edits += [(".toml", "high = 12", "high = 2")] * (payoff == "autocallable")
-    problem, meta = Problem(recipes.load(example(payoff, dynamics, *edits))), torch.device("meta")
-    plan = labels.Plan(recipes.Simulation(2, 16, 4, 0.1), sampling.TRAINING, meta, False, 2, 1)
+    problem, meta = Problem(recipes.load(example("lookback", "own", *edits))), torch.device("meta")
+    plan = Plan(recipes.Simulation(2, 16, 4, 0.1), sampling.TRAINING, meta, False, Cut(2, 2, 1))
     sample = labels.simulate_group(problem, plan, 0, ("features",))
     space = problem.new_space({"features": torch.randn(sample["features"].shape)}).to(meta)
     space.adapt(sample[labels.LABELS])

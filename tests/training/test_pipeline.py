@@ -19,6 +19,7 @@ from minmc_training import devices, export, recipes, sampling, train
 from minmc_training.fit import budget, checkpoint, labels
 from minmc_training.fit.checkpoint import Checkpoint
 from minmc_training.fit.fitter import Fitter
+from minmc_training.fit.plan import Cut, Plan
 from minmc_training.fit.run import Run
 from minmc_training.problem import Problem
 from minmc_xl.cli import main
@@ -255,7 +256,7 @@ def test_no_tensor_of_a_fit_strays_from_the_device(name, tmp_path, monkeypatch):
     """The meta device holds no values, so reading one fails, as mixing it with the CPU does."""
     problem, meta = Problem(recipes.load(name)), torch.device("meta")
     settings = recipes.Simulation(4, 8, problem.recipe.simulation.contracts, resolution=0.1)
-    plan = labels.Plan(settings, sampling.TRAINING, CPU, False, 4, 1)
+    plan = Plan(settings, sampling.TRAINING, CPU, False, Cut(4, 1, 1))
     sets = sampling.draw_sets(problem, 8, sampling.generator(1), training=True)
     probe = sampling.add_contracts(problem, sets, settings.contracts, sampling.generator(1), True)
     space = problem.new_space(problem.coordinates(labels.as_rows(problem, probe))[0]).to(meta)

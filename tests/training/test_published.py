@@ -10,13 +10,12 @@ from minmc_training import recipes, sampling
 from minmc_training.fit import labels
 from minmc_training.problem import Problem
 from minmc_training.simulation.normals import Normals
-from minmc_training.simulation.simulator import Simulator, advance
 from tests.pricing.test_published import rows_of
 
 BARRIER_TYPES = ("up-out", "up-in", "down-out", "down-in")
 NUMBERS = ("spot", "strike", "expiry", "rate", "dividend", "barrier", "start", "moneyness")
 PARAMETERS = ("vol", "v0", "kappa", "theta", "sigma", "rho")
-RUNS, PATHS = 8, 2**14
+RUNS, PATHS = 16, 2**13
 
 
 @pytest.fixture(scope="module")
@@ -83,9 +82,8 @@ def test_published_prices(table, payoff, matches, rows, by_network):
             answered += 1
             continue
         problem, noise = problem_of(row, payoff), sampling.generator(4)
-        leg = int(trade.get("barrier_type", "").endswith("-in"))
         runs = [
-            labels.simulate_prices(problem, as_tensors(trade), PATHS, noise, 4).flatten()[leg]
+            labels.simulate_prices(problem, as_tensors(trade), PATHS, noise, 4).item()
             for _ in range(RUNS)
         ]
         assert_agrees(np.array(runs), row)
@@ -99,15 +97,12 @@ def test_the_simulated_geometric_average_has_its_closed_form(table):
     for row in rows:
         trade, problem, noise = trade_of(row), problem_of(row, "asian"), sampling.generator(6)
         inputs = as_tensors(trade)
-        dates, runs = problem.product.dates(inputs, 32), []
+        runs = []
         for _ in range(RUNS):
             normals = Normals(PATHS // 4, torch.device("cpu"), noise)
-            simulator = Simulator(problem.process, inputs, dates, 32, normals)
-            log_spot, total = simulator.full(0), simulator.full(0)
-            for step in simulator.walk():
-                log_spot = advance(log_spot, *step)
-                total += log_spot
-            gain = trade["spot"] * (total / len(dates)).exp() - trade["strike"]
+            fixings = problem.paths(inputs, inputs, 32, normals).fixings()
+            mean = torch.stack([fixing.log_spot for fixing in fixings]).mean(dim=0)
+            gain = trade["spot"] * mean.exp() - trade["strike"]
             payoff = (gain if row["type"] == "call" else -gain).clamp(min=0)
             runs.append(float(payoff.mean()) * np.exp(-trade["rate"] * trade["expiry"]))
         assert_agrees(runs, row)
@@ -130,7 +125,7 @@ def test_published_rough_bergomi_calls(hurst, eta, rho, variance, strike, publis
     trade |= {"spot": 1, "strike": strike, "expiry": 1, "rate": 0, "dividend": 0}
     trade["option_type"] = "call"
     problem, noise = Problem(recipes.load("rough-bergomi")), sampling.generator(7)
-    runs = [labels.simulate_prices(problem, as_tensors(trade), PATHS, noise) for _ in range(24)]
+    runs = [labels.simulate_prices(problem, as_tensors(trade), PATHS, noise) for _ in range(48)]
     error = np.std(runs, ddof=1) / len(runs) ** 0.5
     assert error < 1.5e-4
     assert np.mean(runs) == pytest.approx(published, abs=3e-4 + 2 * error)

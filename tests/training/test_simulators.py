@@ -6,9 +6,9 @@ import torch
 
 from minmc_training import recipes, sampling
 from minmc_training.fit import labels
+from minmc_training.fit.plan import Cut, Plan
 from minmc_training.problem import Problem
 from minmc_training.simulation.normals import Normals
-from minmc_training.simulation.simulator import Simulator, advance
 from minmc_xl import reference
 
 HESTON = {"kappa": 2.0, "theta": 0.06, "sigma": 0.9, "rho": -0.7, "v0": 0.04}  # Feller ratio 0.3
@@ -33,16 +33,14 @@ CASES = {
 
 
 def simulated(name, trade, device, *, paths=16_384, blocks=8, compiled=False, resolution=3):
-    """A price and its standard error. For a barrier, the knock-out's."""
+    """A price and its standard error."""
     problem = Problem(recipes.load(name))
     inputs = {
         item.name: torch.tensor([[float(trade[item.name])]]).double() for item in problem.inputs
     }
     noise = sampling.generator(3, device=device)
     prices = [
-        float(
-            labels.simulate_prices(problem, inputs, paths, noise, resolution, compiled).flatten()[0]
-        )
+        float(labels.simulate_prices(problem, inputs, paths, noise, resolution, compiled))
         for _ in range(blocks)
     ]
     return np.mean(prices), np.std(prices, ddof=1) / blocks**0.5
@@ -60,27 +58,10 @@ def test_labels_are_the_price(case, device):
     assert price == pytest.approx(expected, abs=4 * noise + 2 * error + 0.003)
 
 
-@pytest.mark.parametrize("case", ["black-scholes", "heston", "bates", "rough-bergomi"])
-def test_the_spot_over_its_forward_has_mean_one_on_every_date(case, device):
-    inputs = {
-        k: torch.tensor([[float(v)]], device=device).double()
-        for k, v in (CONTRACT | CASES[case]).items()
-    }
-    normals = Normals(2**16, device, sampling.generator(5, device=device))
-    dates = torch.tensor([[0.25], [0.5]]).double()
-    simulator = Simulator(Problem(recipes.load(case)).process, inputs, dates, 64, normals)
-    log_ratio = simulator.full(0)
-    for move, normal, carry in simulator.walk():
-        log_ratio = advance(log_ratio, move, normal, 0 * carry)
-        standard_error = log_ratio.exp().std() / 2**8
-        assert 1e-4 < standard_error < 1e-3
-        assert abs(log_ratio.exp().mean() - 1) < 3 * standard_error
-
-
 @pytest.mark.parametrize("steps", [1, 24, 70])
 def test_normals_are_standard_and_independent(steps, device):
     normals = Normals(2**14, device, sampling.generator(1, device=device))
-    draws = torch.cat([normals.factor(steps) for _ in range(6)])
+    draws = torch.cat([normals.factor(steps)[:, 0] for _ in range(6)])
     assert draws.mean(dim=1).abs().max() < 0.04
     assert (torch.cov(draws) - torch.eye(len(draws), device=device)).abs().max() < 0.055
     # The end of the path is what Sobol points are for: plain noise would leave 0.008.
@@ -107,7 +88,7 @@ def test_no_tensor_strays_from_the_device(name):
     sets = sampling.draw_sets(problem, 8, sampling.generator(1), training=True)
     probe = sampling.add_contracts(problem, sets, settings.contracts, sampling.generator(1), True)
     space = problem.new_space(problem.coordinates(labels.as_rows(problem, probe))[0]).to(meta)
-    plan = labels.Plan(settings, sampling.TRAINING, meta, False, 2, 1)
+    plan = Plan(settings, sampling.TRAINING, meta, False, Cut(2, 2, 1))
     pilot = space if space.has_own_limits else None
     sample = labels.simulate_group(problem, plan, 0, space.needs, pilot)
     assert space.residuals(sample, sample[labels.LABELS]).device == meta

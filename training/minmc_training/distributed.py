@@ -17,7 +17,7 @@ import torch.distributed as dist
 
 from minmc_training.fit import labels
 from minmc_training.fit.checkpoint import decoded, encoded, from_bytes, joined, to_bytes
-from minmc_training.fit.labels import Plan
+from minmc_training.fit.plan import Cut, Plan
 from minmc_training.interfaces import Space, Tensors
 from minmc_training.problem import Problem
 from minmc_training.recipes import Simulation
@@ -37,6 +37,7 @@ class Team:
     rank: int = 0
     size: int = 1
     device: str = "cpu"
+    """Where messages must lie for the backend."""
 
     @property
     def leads(self) -> bool:
@@ -54,7 +55,7 @@ class Team:
         return from_bytes(content.cpu().numpy().tobytes())
 
     def gather(self, message: Tensors) -> list[Tensors]:
-        """For the leader, everyone's messages in order of rank, on its device."""
+        """For the leader, everyone's messages in order of rank."""
         if not self.leads:
             content = self._content(message)
             dist.send(torch.tensor([len(content)], device=self.device), 0)
@@ -66,8 +67,7 @@ class Team:
             dist.recv(length, rank)
             content = torch.empty(int(length), dtype=torch.uint8, device=self.device)
             dist.recv(content, rank)
-            found = from_bytes(content.cpu().numpy().tobytes())
-            messages.append({name: value.to(self.device) for name, value in found.items()})
+            messages.append(from_bytes(content.cpu().numpy().tobytes()))
         return messages
 
     def _content(self, message: Tensors) -> torch.Tensor:
@@ -79,14 +79,18 @@ ALONE = Team()
 
 @contextlib.contextmanager
 def process_group(device: torch.device) -> Iterator[Team]:
-    """The team that torchrun's variables describe: NCCL among GPUs, and gloo among CPUs."""
+    """The team that torchrun's variables describe. NCCL joins GPUs where torch has it.
+
+    On Windows it has not. There, as among CPUs, gloo carries the messages in the host's memory.
+    """
     if "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("WORLD_SIZE") == "1":
         yield ALONE
         return
     if not dist.is_available():
         raise InputError(f"torch {torch.__version__} was built without torch.distributed")
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
-    yield Team(dist.get_rank(), dist.get_world_size(), str(device))
+    nccl = device.type == "cuda" and dist.is_nccl_available()
+    dist.init_process_group("nccl" if nccl else "gloo", timeout=_PATIENCE)
+    yield Team(dist.get_rank(), dist.get_world_size(), str(device) if nccl else "cpu")
     dist.destroy_process_group()  # not after an error, when it could wait for the others
 
 
@@ -107,7 +111,7 @@ class SharedSimulation:
         team, each = self._team, 1
         while done < plan.groups:
             start, groups = time.monotonic(), range(done, min(done + each * team.size, plan.groups))
-            cut = (plan.settings, plan.stream, plan.block_sets, plan.group_blocks)
+            cut = (plan.settings, plan.stream, plan.cut)
             if team.size > 1:
                 order = encoded((*cut, groups.start, groups.stop))
                 team.share({_ORDER: order, **(pilot.state_dict() if pilot else {})})
@@ -115,14 +119,14 @@ class SharedSimulation:
             if team.size > 1 and time.monotonic() - start < _ROUND_SECONDS:
                 each *= 2
             done = groups.stop
-            yield done, [part for part in parts if part]
+            yield done, [_moved(part, self._device) for part in parts if part]
 
     def serve(self) -> None:
         """For the others: simulate as ordered, until an empty message comes."""
         while message := dict(self._team.share()):
-            settings, stream, block_sets, group_blocks, *groups = decoded(message.pop(_ORDER))
+            settings, stream, cut, *groups = decoded(message.pop(_ORDER))
             settings = msgspec.convert(settings, Simulation)
-            plan = Plan(settings, stream, self._device, self._compiled, block_sets, group_blocks)
+            plan = Plan(settings, stream, self._device, self._compiled, Cut(*cut))
             pilot = None
             if message:
                 self._space.load_state_dict(message)
@@ -135,3 +139,7 @@ class SharedSimulation:
         needs = self._space.needs
         parts = [labels.simulate_group(self._problem, plan, index, needs, pilot) for index in own]
         return joined(parts) if parts else {}
+
+
+def _moved(tensors: Tensors, device: torch.device) -> Tensors:
+    return {name: value.to(device) for name, value in tensors.items()}

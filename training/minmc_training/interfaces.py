@@ -1,8 +1,8 @@
-"""What dynamics, payoffs and hypothesis spaces know of one another: these types and no more.
+"""What processes, products and hypothesis spaces know of one another: these types and no more.
 
 Inputs and coordinates have the parameter sets on their last axis: (1, sets) for what a set's
 contracts share, (contracts, sets) for what they do not. An exported graph has one contract a set.
-Simulated tensors are (sets, paths).
+Simulated tensors are (assets, sets, paths), or broadcast to that.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from torch import Tensor
 from minmc_xl.surrogate.card import Input
 
 if TYPE_CHECKING:
+    from minmc_training.simulation.paths import Paths
     from minmc_training.simulation.simulator import Simulator
 
 Tensors = Mapping[str, Tensor]
@@ -53,21 +54,37 @@ class Summary:
         return (self.spread / 0.7).clamp(max=1) ** 2
 
 
-class Move(NamedTuple):
-    """One period's change in ln(spot / forward): normal, once the volatility's path is known."""
+class Law(NamedTuple):
+    """A change in ln(spot / forward), which is normal once the rest of its path is known."""
 
     mean: Tensor
     variance: Tensor
-    own_share: Tensor | None = None
-    """`variance` over the spot's whole variance in the period, if that is not 1."""
-    lean: Tensor | None = None
-    """How much the period's variance rises for each unit that the log spot rises."""
     weight: Tensor | None = None
-    """Each path's weight in an average. Only a simulation with a single date may have one."""
+    """Each path's weight in an average, (sets, paths). Paths may then come several times over."""
+
+
+class Step(NamedTuple):
+    """One period's change in ln(spot / forward), given all that the process has drawn."""
+
+    mean: Tensor
+    diffusion: Tensor
+    """The integrated variance, without jumps."""
+    undrawn: Tensor | float = 1.0
+    """The share of `diffusion` that is independent of those draws, and of the other assets."""
+    jump_variance: Tensor | None = None
+    spot_variance_slope: Tensor | None = None
+    """The variance's rise with the log spot, times the period: rho sigma dt under Heston."""
+    state: tuple[Tensor, ...] = ()
+    """What else the future depends on, at the period's end: `Process.states` of (sets, paths)."""
+
+    def law(self) -> Law:
+        variance = self.undrawn * self.diffusion
+        jumps = self.jump_variance
+        return Law(self.mean, variance if jumps is None else variance + jumps)
 
 
 class Process(ABC):
-    """How the spot moves."""
+    """How the spot moves against its forward, over any dates."""
 
     inputs: tuple[Input, ...]
     """The parameters that come before the contract, in positional order."""
@@ -75,26 +92,33 @@ class Process(ABC):
     conventions: tuple[str, ...] = ()
     shared: tuple[str, ...] = ()
     """Inputs that must be equal across the sets that are simulated together."""
-    even_steps: bool = False
-    """True if the dates must be equally spaced from today."""
+    assets: int = 1
+    states: int = 0
+    has_law: bool = True
+    """False if it draws each change whole, so that `Step.undrawn` is 0."""
 
     @abstractmethod
     def summary(self, inputs: Tensors, horizon: Tensor) -> Summary: ...
 
-    def steps(self, inputs: Tensors, horizon: Tensor) -> Tensor:
+    def steps_needed(self, inputs: Tensors, horizon: Tensor) -> Tensor:
         """The time steps that each set needs up to `horizon`, at a resolution of 1."""
         return torch.zeros_like(horizon)
 
     @abstractmethod
-    def moves(self, simulator: Simulator) -> Iterator[Move]:
-        """One move for each of the simulator's dates."""
+    def steps(self, simulator: Simulator) -> Iterator[Step]:
+        """One for each of the simulator's periods."""
+
+    def terminal_law(self, simulator: Simulator) -> Law:
+        """Over a single period, where weights on the paths may take out noise or bias."""
+        (step,) = self.steps(simulator)
+        return step.law()
 
 
 Summarise = Callable[[Tensors, Tensor], Summary]
 
 
 class Draws(NamedTuple):
-    """What a payoff may use to draw its contracts."""
+    """What a product may use to draw its contracts."""
 
     uniform: Callable[[int], Tensor]
     """So many rows of (sets,) uniform numbers, stratified down each column."""
@@ -103,12 +127,10 @@ class Draws(NamedTuple):
     """False for test points, which keep to the stated domain but for a few far ones."""
     near: Callable[[Tensors], Tensor] | None = None
     """Whether a pilot fit puts these contracts in or close to its domain."""
-    common: Tensor | None = None
-    """One uniform number for all the sets, where they are to be simulated together."""
 
 
 class Product(ABC):
-    """What a contract pays, and the coordinates in which its price is simplest."""
+    """Its dates, what it observes and its cash flows; and the coordinates that suit its price."""
 
     inputs: tuple[Input, ...]
     conventions: tuple[str, ...] = ()
@@ -119,10 +141,14 @@ class Product(ABC):
     """How many of a set's contracts share their features, if not all do."""
     within_row: tuple[str, ...] = ()
     """The terms in which those contracts differ."""
+    extremes: tuple[str, ...] = ()
+    """Which of "lows" and "highs" it observes between its dates."""
+    refinement: float = 1.0
+    """The time steps that it needs, as a multiple of what the process asks for."""
     stored: int = 1
     """How many values of each path are held at once."""
     widths: tuple[float, ...] = ()
-    """For importance sampling, as in `Normals`. `labels` must then use the paths' weights."""
+    """For importance sampling, as in `Normals`. Only the `terminal_law` has its weights."""
 
     def hardness(self, law: Summary) -> Tensor:
         """From 0 to 1: how much a set needs samples. Errors count in spot, so wide laws do most."""
@@ -136,17 +162,17 @@ class Product(ABC):
     def draw_contracts(self, inputs: Tensors, summarise: Summarise, draws: Draws) -> Tensors:
         """The remaining terms, each (contracts, sets), for a spot of 1."""
 
-    def dates(self, inputs: Tensors, steps: int) -> Tensor:
-        """When the spot is needed, as (dates, sets). The dynamics ask for `steps` in all."""
+    def dates(self, inputs: Tensors) -> Tensor:
+        """When it observes the spot: years, in order, as (dates, sets)."""
         return inputs["expiry"]
 
-    def cuts(self, inputs: Tensors, steps: int) -> list[int]:
-        """How many of those dates lie in each of the contract's periods, if `labels` must know."""
-        return []
-
     @abstractmethod
-    def labels(self, inputs: Tensors, simulator: Simulator) -> Tensor:
-        """Mean payoffs (..., contracts, sets), in units of the coordinate `scale`."""
+    def mean_cash_flows(self, inputs: Tensors, paths: Paths) -> Tensor:
+        """The labels (..., contracts, sets): present values, in units of the coordinate `scale`."""
+
+    def price(self, labels: Tensor, at: Tensors) -> Tensor:
+        """From labels and their coordinates to prices (contracts, sets)."""
+        return labels * at["scale"]
 
     @abstractmethod
     def coordinates(

@@ -1,5 +1,9 @@
-"""The inputs that every contract shares."""
+"""The inputs that contracts share."""
 
+import torch
+from torch import Tensor
+
+from minmc_training.interfaces import Tensors
 from minmc_xl.surrogate.card import Input
 
 SPOT = Input("spot", "The underlying's price today", "money", "market", low=1e-100)
@@ -16,3 +20,9 @@ CONVENTIONS = (
     "Prices are in the currency of the spot, for one unit of the underlying.",
     "Times are in years, Act/365 Fixed. Rates and dividend yields are flat and continuous.",
 )
+
+
+def fixing_dates(inputs: Tensors) -> Tensor:
+    """Equally spaced from first_fixing to expiry, as (fixings, sets). The sets share the count."""
+    along = torch.linspace(0, 1, int(inputs["fixings"][0, 0]), dtype=torch.float64)[:, None]
+    return torch.lerp(inputs["first_fixing"], inputs["expiry"], along)

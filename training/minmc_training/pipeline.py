@@ -17,7 +17,7 @@ from minmc_training.fit.run import Origin, Run
 from minmc_training.interfaces import Space
 from minmc_training.problem import Problem
 from minmc_training.recipes import Recipe
-from minmc_training.validation import Validation, figures, truth_for, validate
+from minmc_training.validation import Validation, figures, simulated, truth_for, validate
 from minmc_training.validation.truth import Truth
 from minmc_xl.errors import InputError, ModelFileError
 from minmc_xl.files import require_writable, write_together
@@ -113,15 +113,27 @@ def _holds_full_model(folder: Path, name: str) -> bool:
 
 def _checked(recipe: Recipe, device: torch.device, store: Checkpoint) -> tuple[Problem, Space]:
     """A mistake in the recipe or its code shows now, not after the run."""
-    figures.require_measurable(recipe.validation.limits, recipe.is_own)
+    figures.require_measurable(recipe.validation.limits, recipe.reference is None)
     problem = Problem(recipe)
-    if recipe.is_own:
+    if recipe.has_code:
         problem = Problem(trial.settled(problem, device))
-    elif find(recipe.reference) is None:
-        raise InputError(f"the reference is {recipe.reference!r}, which this release does not have")
+    elif recipe.reference:
+        _check_reference(problem)
     space = Run(problem, device, store).new_space()
     _graph(problem, space)
     return problem, space
+
+
+def _check_reference(problem: Problem) -> None:
+    """The reference also answers outside the domain, so another pair's would misprice there."""
+    recipe = problem.recipe
+    right = recipe.dynamics if problem.product.european else f"{recipe.dynamics}-{recipe.payoff}"
+    if recipe.reference != right or find(right) is None:
+        remedy = f"it is {right!r}" if find(right) else "remove it, to validate by simulation"
+        raise InputError(
+            f"the reference {recipe.reference!r:.60} does not price {recipe.payoff} under "
+            f"{recipe.dynamics}; {remedy}"
+        )
 
 
 def publish(problem: Problem, space: Space, origin: Origin, folder: Path) -> Trained:
@@ -130,7 +142,8 @@ def publish(problem: Problem, space: Space, origin: Origin, folder: Path) -> Tra
 
 
 def _truth(recipe: Recipe) -> Truth:
-    return truth_for(recipe, recipe.validation.points, recipe.seed)
+    measured = truth_for if recipe.reference else simulated.simulate
+    return measured(recipe, recipe.validation.points, recipe.seed)
 
 
 def _judged(problem: Problem, space: Space, origin: Origin, folder: Path, truth: Truth) -> Trained:

@@ -1,4 +1,4 @@
-"""A recipe's dynamics, payoff and space, put together."""
+"""A recipe's process, product and space, put together."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -13,6 +13,9 @@ from minmc_training.interfaces import Measure, Process, Product, Space, Tensors
 from minmc_training.processes import PROCESSES
 from minmc_training.products import PRODUCTS
 from minmc_training.recipes import Recipe, is_code
+from minmc_training.simulation.normals import Normals
+from minmc_training.simulation.paths import Paths
+from minmc_training.simulation.simulator import UNROLLED
 from minmc_training.spaces import SPACES, Size
 from minmc_xl.errors import InputError
 from minmc_xl.surrogate.card import Limit
@@ -36,7 +39,7 @@ class Problem:
             else _find("dynamics", recipe.dynamics, PROCESSES)()
         )
         self.product: Product = (
-            CustomProduct(recipe, self.process)
+            CustomProduct(recipe, self.process.states)
             if recipe.is_own
             else _find("payoff", recipe.payoff, PRODUCTS)()
         )
@@ -68,6 +71,20 @@ class Problem:
 
     def coordinates(self, inputs: Tensors) -> tuple[dict[str, Tensor], dict[str, Measure]]:
         return self.product.coordinates(inputs, self.process.summary)
+
+    def steps_needed(self, sets: Tensors, resolution: float) -> Tensor:
+        """The time steps (sets,) up to expiry; none where the process's steps are exact."""
+        steps = self.process.steps_needed(sets, sets["expiry"])[0] * resolution
+        return UNROLLED * (self.product.refinement * steps / UNROLLED).ceil()
+
+    def paths(
+        self, sets: Tensors, inputs: Tensors, steps: int, normals: Normals, compiled: bool = False
+    ) -> Paths:
+        """`sets` are on the host, so that the dates need not wait for the device of `inputs`."""
+        dates, extremes = self.product.dates(sets), self.product.extremes
+        return Paths(
+            self.process, inputs, dates, steps, normals, extremes=extremes, compiled=compiled
+        )
 
     def new_space(self, sample: Tensors) -> Space:
         """An unfitted space, scaled to `sample`, whose weights depend only on the seed."""

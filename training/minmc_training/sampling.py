@@ -49,14 +49,13 @@ def draw_sets(problem: Problem, count: int, random: torch.Generator, training: b
         return recipe.ranges[name].at(_uniform(random, batch, "cpu", 1), name in whole, training)
 
     shared: dict[str, Tensor] = {}
-    common = _uniform(random, 1, "cpu", 1) if training and recipe.is_own else None
     kept: list[Tensors] = []
     found = 0
     for _ in range(_MOST_ROUNDS):
         inputs = {name: draw(name) for name in recipe.ranges} | shared
         uniform = partial(_uniform, random, batch, "cpu")
         inputs = _market(recipe, uniform, training) | inputs
-        inputs |= problem.product.draw_terms(inputs, Draws(uniform, 1, training, common=common))
+        inputs |= problem.product.draw_terms(inputs, Draws(uniform, 1, training))
         law = problem.process.summary(inputs, inputs["expiry"])
         accept = problem.within(law.measures, SLACK if training else 0).expand(1, batch)
         if training and (emphasis := recipe.simulation.emphasis):

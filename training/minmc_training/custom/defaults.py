@@ -5,9 +5,8 @@ from typing import Any
 
 import msgspec
 
-from minmc_training.custom import process, product, schedule
-from minmc_training.processes import PROCESSES
-from minmc_training.recipes import QUICK_LOOSENING, Contract, Parameter, Range, Term
+from minmc_training.custom import process, product
+from minmc_training.recipes import QUICK_LOOSENING, Contract, Parameter, Range, Term, is_code
 from minmc_xl.surrogate.card import Name
 
 MOST_FIXINGS = 1300
@@ -22,6 +21,7 @@ _USUAL_SETS = 150_000
 
 class _Declared(msgspec.Struct):
     dynamics: str
+    payoff: str
     ranges: dict[str, Range]
     terms: dict[Name, Term] = {}
     parameters: dict[Name, Parameter] = {}
@@ -31,11 +31,16 @@ class _Declared(msgspec.Struct):
 def defaults(table: dict[str, Any], quick: bool) -> dict[str, Any]:
     """What the recipe's own settings are laid over."""
     declared = msgspec.convert(table, _Declared)
+    for name in (*declared.terms, *declared.parameters):
+        if name in _RESERVED or name in declared.ranges:
+            raise ValueError(f"the name {name!r} is taken by another input or argument")
+    ranges: dict[str, Any] = {name: item.span for name, item in declared.parameters.items()}
+    if not is_code(declared.payoff):
+        return {"ranges": msgspec.to_builtins(ranges)}
     _check(declared)
     fixings = declared.ranges["fixings"].high
-    ranges: dict[str, Any] = {name: item.span for name, item in declared.parameters.items()}
-    even = declared.dynamics in PROCESSES and PROCESSES[declared.dynamics].even_steps
-    domain = {"wait": (schedule.SOONEST_ON_CELLS if even else _SOONEST, 1.1)}
+    rough = declared.dynamics == "rough-bergomi"
+    domain = {"wait": (_SOONEST, 1.1)}
     if declared.ranges["fixings"].low == 1:
         domain["lone_fixing"] = (0, 1e-9)
     for name, term in declared.terms.items():
@@ -46,7 +51,7 @@ def defaults(table: dict[str, Any], quick: bool) -> dict[str, Any]:
     # Paths times fixings, for a few minutes of one core. A lognormal path is cheap and needs no
     # steps, and its prices have fewer dimensions.
     lognormal = declared.dynamics == "black-scholes"
-    total = (1.2e10 if lognormal else 1.2e9 if even else 5e9) / max(fixings, 12)
+    total = (1.2e10 if lognormal else 1.2e9 if rough else 5e9) / max(fixings, 12)
     paths = max(2 ** round(math.log2(total / _USUAL_SETS)), 256)
     sets, batch = round(total / paths), 512 if lognormal else 1024
     limits = {"price_excess_p99_bp": 10, "price_reference_p99_bp": 5, "delta_excess_p99": 0.05}
@@ -63,7 +68,7 @@ def defaults(table: dict[str, Any], quick: bool) -> dict[str, Any]:
         },
         "fit": {"steps": 2500 if quick else 36_000, "batch": 512 if quick else batch, "rate": 0.01},
         "validation": {
-            "points": (200 if quick else 1000) // (4 if even else 1),
+            "points": (200 if quick else 1000) // (4 if rough else 1),
             "limits": {"share_covered": 0.99}
             | {name: QUICK_LOOSENING * limit if quick else limit for name, limit in limits.items()},
         },
@@ -84,9 +89,6 @@ def _check(declared: _Declared) -> None:
     for name, span in declared.ranges.items():
         if span.low == span.high and name not in ("fixings", "past_fixings"):
             raise ValueError(f"ranges.{name} is a single value, which would leave no Greek by it")
-    for name in (*declared.terms, *declared.parameters):
-        if name in _RESERVED or name in declared.ranges:
-            raise ValueError(f"the name {name!r} is taken by another input or argument")
     money = [name for name, term in declared.terms.items() if term.unit == "money"]
     for name, term in declared.terms.items():
         if term.of and term.of not in money:

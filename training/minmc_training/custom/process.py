@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from minmc_training.custom.code import Function
-from minmc_training.interfaces import Move, Process, Summary, Tensors
+from minmc_training.interfaces import Process, Step, Summary, Tensors
 from minmc_training.recipes import ProcessSettings, Recipe
+from minmc_training.simulation.normals import for_sets
 from minmc_training.simulation.simulator import Simulator
 from minmc_xl.errors import InputError
 from minmc_xl.surrogate.card import Input
@@ -15,15 +16,18 @@ from minmc_xl.surrogate.card import Input
 ON_OFFER = ("normals", "dt", "state", "time")
 _USUAL_VARIANCE = 0.04
 _FEWEST_STEPS = 16
-_OWN_SHARE = 1e-12
-"""The function draws the whole change, so a `Move` has next to no variance left to draw."""
+_USUAL_SPREAD = 0.4
+"""How far from lognormal is unknown, so a space gets as much freedom as under a usual Heston."""
 
 
 class CustomProcess(Process):
     """The function returns the change in ln(spot / forward), its variance, and the next state."""
 
+    has_law = False
+
     def __init__(self, recipe: Recipe) -> None:
-        self._parameters, self._process = recipe.parameters, recipe.process or ProcessSettings()
+        self._parameters, self._settings = recipe.parameters, recipe.process or ProcessSettings()
+        self.states = self._settings.states
         self.function = Function(recipe, recipe.dynamics, tuple(recipe.parameters), ON_OFFER)
         self.inputs = tuple(
             Input(name, item.description or name, item.unit, "parameter", default=item.default)
@@ -48,28 +52,28 @@ class CustomProcess(Process):
             for name, item in self._parameters.items()
         ]
         zero = torch.zeros_like(variance)
-        return Summary(variance, variance.sqrt(), zero, zero, [*features, horizon.sqrt()])
+        return Summary(
+            variance, variance.sqrt(), zero + _USUAL_SPREAD, zero, [*features, horizon.sqrt()]
+        )
 
-    def steps(self, inputs: Tensors, horizon: Tensor) -> Tensor:
-        return (self._process.steps_per_year * horizon).clamp(min=_FEWEST_STEPS)
+    def steps_needed(self, inputs: Tensors, horizon: Tensor) -> Tensor:
+        return (self._settings.steps_per_year * horizon).clamp(min=_FEWEST_STEPS)
 
-    def moves(self, simulator: Simulator) -> Iterator[Move]:
-        process, steps = self._process, sum(simulator.substeps)
-        normals = torch.stack([simulator.normals.factor(steps) for _ in range(process.factors)], 1)
+    def steps(self, simulator: Simulator) -> Iterator[Step]:
+        steps, (sets, _) = sum(simulator.substeps), simulator.shape
+        factors = [simulator.normals.factor(steps) for _ in range(self._settings.factors)]
+        normals, times = torch.stack(factors, dim=1), simulator.times().float()
         values = {name: simulator.inputs[name].float() for name in self._parameters}
         zero = simulator.full(0)
-        state = zero.new_zeros(process.states, *zero.shape)
-        share = zero.new_full((), _OWN_SHARE)
-        for end, period, span in zip(
-            simulator.dates.float(), simulator.periods.float(), simulator.spans(), strict=True
-        ):
-            dt, change, variance = period / (span.stop - span.start), zero, zero
+        state = zero.new_zeros(self.states, *zero.shape)
+        for dt, span in zip(simulator.dt.float(), simulator.spans(), strict=True):
+            change, variance = zero, zero
             for index in range(span.start, span.stop):
-                now = {"normals": normals[index, :, None], "dt": dt, "state": state}
-                now["time"] = end - (span.stop - index) * dt
-                moved, spread, state = self._checked(self.function(values | now), state)
+                now = {"normals": for_sets(normals[index], sets), "time": times[index]}
+                result = self.function(values | now | {"dt": dt, "state": state})
+                moved, spread, state = self._checked(result, state)
                 change, variance = change + moved, variance + spread
-            yield Move(change, variance * share, own_share=share)
+            yield Step(change, variance, undrawn=0.0, state=state.unbind())
 
     def _checked(self, result: object, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         sets, paths = state.shape[1:]

@@ -6,15 +6,15 @@ import torch
 from torch import Tensor
 
 from minmc_training import market
-from minmc_training.custom import paths, schedule
+from minmc_training.custom import schedule
 from minmc_training.custom.code import Function
-from minmc_training.interfaces import Draws, Measure, Process, Product, Summarise, Tensors, stack
+from minmc_training.interfaces import Draws, Measure, Product, Summarise, Tensors, stack
 from minmc_training.recipes import Contract, Recipe, Term
-from minmc_training.simulation.simulator import Simulator
+from minmc_training.simulation.paths import EXTREMES, Paths
 from minmc_xl.errors import InputError
 from minmc_xl.surrogate.card import Input
 
-ON_OFFER = ("spots", *paths.EXTREMES, "times", "spot", "past_fixings")
+ON_OFFER = ("spots", *EXTREMES, "state", "times", "spot", "past_fixings")
 _TWIN_BUMP = 0.01
 """Twins are one contract with the spot moved by this share up and down, on the same paths.
 
@@ -23,8 +23,8 @@ derivative, it is unbiased for a payoff that jumps, and needs no gradient of the
 """
 _LEAST_STORED = 128
 """Leaves room for what the user's function holds, and keeps a block within a core's cache."""
-_JOINT_STEPS = 32
-"""A step's high and low are drawn apart, which is harmless once steps are this short."""
+_FOR_EXTREMES = 4.0
+"""Extremes converge more slowly than fixings, and take this many times the time steps."""
 
 
 class CustomProduct(Product):
@@ -32,12 +32,13 @@ class CustomProduct(Product):
 
     shared = ("fixings",)
 
-    def __init__(self, recipe: Recipe, dynamics: Process) -> None:
-        self._recipe, self._terms, self._even = recipe, recipe.terms, dynamics.even_steps
+    def __init__(self, recipe: Recipe, states: int) -> None:
+        """`states` is how many numbers the process shows of each path."""
+        self._recipe, self._terms = recipe, recipe.terms
         self._contract = recipe.contract or Contract()
         self.function = Function(recipe, recipe.payoff, tuple(recipe.terms), ON_OFFER)
         arguments = self.function.arguments
-        if not {"spots", *paths.EXTREMES} & set(arguments):
+        if not {"spots", *EXTREMES} & set(arguments):
             raise InputError(f"{recipe.payoff} must take spots, highs or lows")
         if "past_fixings" in arguments and "past_fixings" not in recipe.ranges:
             raise InputError(f"ranges.past_fixings is missing, and {recipe.payoff} takes it")
@@ -45,8 +46,13 @@ class CustomProduct(Product):
         self.contracts_per_row = 2 if self.within_row and self._contract.twins else 1
         if recipe.simulation.contracts % 2:
             raise InputError("simulation.contracts must be even, since they may come in twins")
-        self._extremes = sum(name in arguments for name in paths.EXTREMES)
-        self.stored = max(int(recipe.ranges["fixings"].high) * (1 + self._extremes), _LEAST_STORED)
+        if "state" in arguments and not states:
+            raise InputError(f"{recipe.payoff} takes state, and {recipe.dynamics} shows none")
+        self.extremes = tuple(name for name in EXTREMES if name in arguments)
+        self.refinement = _FOR_EXTREMES if self.extremes else 1.0
+        self._states = states if "state" in arguments else 0
+        each_fixing = 1 + len(self.extremes) + self._states
+        self.stored = max(int(recipe.ranges["fixings"].high) * each_fixing, _LEAST_STORED)
         self.inputs = (
             market.SPOT,
             *(as_input(name, term) for name, term in recipe.terms.items()),
@@ -62,7 +68,7 @@ class CustomProduct(Product):
         yield (
             "Future fixings are equally spaced from first_fixing to expiry. Theta ages both times."
         )
-        if self._extremes:
+        if self.extremes:
             yield "Highs and lows are monitored continuously, from today."
         if self.within_row:
             yield f"Delta and gamma move the spot, and hold {', '.join(self.within_row)} fixed."
@@ -70,7 +76,7 @@ class CustomProduct(Product):
             yield "No term is in money, so delta and gamma move all the levels with the spot."
 
     def draw_terms(self, inputs: Tensors, draws: Draws) -> dict[str, Tensor]:
-        first = schedule.draw_first(inputs, draws, self._recipe.domain["wait"], self._even)
+        first = schedule.draw_first(inputs, draws, self._recipe.domain["wait"])
         past = inputs.get("past_fixings", torch.zeros_like(first))
         return {"first_fixing": first, "past_fixings": past}
 
@@ -87,17 +93,28 @@ class CustomProduct(Product):
             drawn[name] = value
         return drawn
 
-    def cuts(self, inputs: Tensors, steps: int) -> list[int]:
-        """A lone date is avoided, since dynamics may then weight their paths."""
-        fewest = (2, max(steps, 2), max(steps, _JOINT_STEPS))[self._extremes]
-        return schedule.cuts(inputs, self._even, fewest)
+    def dates(self, inputs: Tensors) -> Tensor:
+        return market.fixing_dates(inputs)
 
-    def dates(self, inputs: Tensors, steps: int) -> Tensor:
-        return schedule.dates(inputs, self.cuts(inputs, steps))
+    def _observed(self, paths: Paths) -> dict[str, Tensor]:
+        """All fixings at once, for a spot of 1."""
+        count, like = len(paths.dates), paths.full(0)
+        seen = {name: like.new_empty(count, *like.shape) for name in ("spots", *self.extremes)}
+        if self._states:
+            seen["state"] = like.new_empty(count, self._states, *like.shape)
+        for date, fixing in enumerate(paths.fixings()):
+            levels = {"spots": fixing.log_spot, "lows": fixing.low, "highs": fixing.high}
+            for name, level in levels.items():
+                if level is not None:
+                    (only_asset,) = level
+                    torch.exp(only_asset, out=seen[name][date])
+            if self._states:
+                torch.stack(fixing.state, out=seen["state"][date])
+        return seen | {"times": paths.dates.float()}
 
-    def arguments(self, inputs: Tensors, simulator: Simulator) -> Iterator[dict[str, Tensor]]:
+    def arguments(self, inputs: Tensors, paths: Paths) -> Iterator[dict[str, Tensor]]:
         """For each contract, all that the function may take, with a spot of 1."""
-        seen = paths.observe(simulator, self.function.arguments)
+        seen = self._observed(paths)
         spot = inputs["spot"]
         values = {"spot": torch.ones_like(spot), "past_fixings": inputs["past_fixings"]} | {
             name: inputs[name] / spot if term.unit == "money" else inputs[name]
@@ -119,15 +136,15 @@ class CustomProduct(Product):
             )
         return paid.float().reshape(-1, *whole[1:])
 
-    def labels(self, inputs: Tensors, simulator: Simulator) -> Tensor:
+    def mean_cash_flows(self, inputs: Tensors, paths: Paths) -> Tensor:
         labels, weights = [], None
-        for arguments in self.arguments(inputs, simulator):
+        for arguments in self.arguments(inputs, paths):
             if self._contract.control and weights is None:
-                weights = _control_weights(arguments["spots"][-1], simulator)
+                weights = _control_weights(arguments["spots"][-1], inputs)
             flows = self.flows(arguments)
             means = flows.mean(dim=-1) if weights is None else torch.linalg.vecdot(flows, weights)
             times = arguments["times"][-len(flows) :]
-            discounts = (-simulator.inputs["rate"] * times).exp().float()
+            discounts = (-inputs["rate"].T * times).exp().float()
             labels.append((means * discounts[..., 0]).sum(dim=0))
         return torch.stack(labels) / (self._contract.notional or 1)
 
@@ -184,9 +201,8 @@ def _nearness(distance: Tensor, variance: Tensor) -> list[Tensor]:
     return [distance / hyperbola, hyperbola]
 
 
-def _control_weights(last: Tensor, simulator: Simulator) -> Tensor:
+def _control_weights(last: Tensor, inputs: Tensors) -> Tensor:
     """Weights (sets, paths) that give the forward exactly: a regression on the last spot."""
-    carry = simulator.inputs["rate"] - simulator.inputs["dividend"]
-    forward = (carry * simulator.dates[-1]).exp().float()
+    forward = ((inputs["rate"] - inputs["dividend"]) * inputs["expiry"]).exp().T.float()
     variance, mean = torch.var_mean(last, dim=-1, keepdim=True, correction=0)
     return (1 + (forward - mean) / (variance + 1e-12) * (last - mean)) / last.shape[-1]

@@ -14,7 +14,7 @@ from minmc_training.interfaces import Tensors
 from minmc_training.problem import Problem
 from minmc_training.recipes import Contract, Recipe
 from minmc_training.simulation.normals import Normals
-from minmc_training.simulation.simulator import Simulator
+from minmc_training.simulation.paths import Paths
 from minmc_training.spaces.general import TWIN_WEIGHT
 from minmc_xl.errors import InputError
 
@@ -30,13 +30,18 @@ _IN_MONEY = ("spots", "highs", "lows", "spot")
 def settled(problem: Problem, device: torch.device) -> Recipe:
     """The recipe with its control variate and twins decided. Raises `InputError` for a mistake."""
     recipe, payoff = problem.recipe, problem.product
-    assert isinstance(payoff, CustomProduct)
     noise = sampling.generator(recipe.seed, sampling.TRIAL)
     blocks = list(_blocks(problem))
+    if not isinstance(payoff, CustomProduct):
+        for inputs in blocks:
+            for fixing in _paths(problem, inputs, noise, torch.device("cpu")).fixings():
+                last = fixing.log_spot
+            _check_spots(problem, inputs, last.exp())
+        return recipe
     pays = False
     for inputs in blocks:
-        simulator = _simulator(problem, inputs, noise, torch.device("cpu"))
-        arguments = next(payoff.arguments(inputs, simulator))
+        paths = _paths(problem, inputs, noise, torch.device("cpu"))
+        arguments = next(payoff.arguments(inputs, paths))
         _check_spots(problem, inputs, arguments["spots"])
         before = {name: value.clone() for name, value in arguments.items()}
         flows = payoff.flows(arguments).clone()
@@ -47,7 +52,7 @@ def settled(problem: Problem, device: torch.device) -> Recipe:
         raise InputError(f"{recipe.payoff} paid nothing on any path; check it, and the ranges")
     if device.type != "cpu":
         on_device = {name: value.to(device) for name, value in blocks[0].items()}
-        payoff.labels(on_device, _simulator(problem, blocks[0], None, device))
+        payoff.mean_cash_flows(on_device, _paths(problem, blocks[0], None, device))
 
     contract = recipe.contract or Contract()
     if contract.control is None:
@@ -64,22 +69,23 @@ def settled(problem: Problem, device: torch.device) -> Recipe:
 def _blocks(problem: Problem) -> Iterator[Tensors]:
     """The first has the fewest fixings and the second the most, where indexing goes wrong."""
     recipe = problem.recipe
-    span = recipe.ranges["fixings"]
-    ends = [replace(span, high=span.low), replace(span, low=span.high)]
+    span = recipe.ranges.get("fixings")
+    ends = [replace(span, high=span.low), replace(span, low=span.high)] if span else []
     for index in range(_BLOCKS):
-        ranges = recipe.ranges | {"fixings": ends[index] if index < len(ends) else span}
-        drawn = Problem(replace(recipe, ranges=ranges)) if index < len(ends) else problem
+        drawn = problem
+        if index < len(ends):
+            drawn = Problem(replace(recipe, ranges=recipe.ranges | {"fixings": ends[index]}))
         random = sampling.generator(recipe.seed, sampling.TRIAL, index)
         sets = sampling.draw_sets(drawn, _SETS, random, training=True)
         yield sampling.add_contracts(problem, sets, 2, random, training=True)
 
 
-def _simulator(
+def _paths(
     problem: Problem, inputs: Tensors, noise: torch.Generator | None, device: torch.device
-) -> Simulator:
-    steps = int(labels.steps_needed(problem, inputs, problem.recipe.simulation.resolution).max())
+) -> Paths:
+    steps = int(problem.steps_needed(inputs, problem.recipe.simulation.resolution).max())
     on_device = {name: value.to(device) for name, value in inputs.items()}
-    return labels.new_simulator(problem, inputs, on_device, steps, Normals(_PATHS, device, noise))
+    return problem.paths(inputs, on_device, steps, Normals(_PATHS, device, noise))
 
 
 def _where(inputs: Tensors, wrong: Tensor) -> str:

@@ -12,7 +12,7 @@ from minmc_training import sampling
 from minmc_training.fit import labels
 from minmc_training.fit.checkpoint import Checkpoint, joined
 from minmc_training.fit.fitter import Fitter
-from minmc_training.fit.labels import Plan
+from minmc_training.fit.plan import Plan
 from minmc_training.interfaces import Space, Tensors
 from minmc_training.problem import Problem
 from minmc_training.recipes import MOST_SETS, MOST_STEPS, Recipe
@@ -83,7 +83,7 @@ def _costs(
     compiled: bool,
     timing: float,
 ) -> tuple[float, float]:
-    """Seconds for a set and for a step of the fit. `space` is spent on this."""
+    """Seconds for a set and for a step of the fit. Mutates `space`."""
     plan = Plan.for_device(problem, recipe.simulation, sampling.PROBE, device, compiled)
     groups: list[Tensors] = []
 

@@ -37,7 +37,7 @@ class Checkpoint:
             *(recipe.dynamics, recipe.payoff, recipe.seed, recipe.ranges, recipe.domain),
             *(recipe.space.kind, recipe.simulation, *more),
         )
-        if recipe.is_own:
+        if recipe.has_code:
             own = (recipe.sources, recipe.terms, recipe.contract, recipe.parameters, recipe.process)
             settings = (*settings, *own)
         return f"{stage}-{hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:12]}"

@@ -1,5 +1,6 @@
 """Least squares for a neural space: MinMC's loss, minimised by stochastic steps."""
 
+import warnings
 from collections.abc import Callable, Iterator
 
 import torch
@@ -55,18 +56,22 @@ class Fitter:
         """On a GPU, launching a step's small kernels one by one would take most of the time."""
         if self._device.type != "cuda":
             return self._step
+        return self._captured_or_plain()
+
+    def _captured_or_plain(self) -> Callable[[], None]:
+        """Capture with the compiled loss, or else the eager one, or else not at all."""
         before = {name: value.clone() for name, value in self.state.items()}
-        stream = torch.cuda.Stream(self._device)
-        stream.wait_stream(torch.cuda.current_stream(self._device))
-        with torch.cuda.stream(stream):
-            for _ in range(3):
-                self._step()
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=stream):
-            self._step()
-        for name, value in self.state.items():
-            value.copy_(before[name])
-        return graph.replay
+        for loss in dict.fromkeys([self._loss, self._batch_loss]):
+            self._loss = loss
+            try:
+                return _captured(self._step, self._device)
+            except RuntimeError as error:  # CUDA's errors and the compiler's are of this class
+                reason = str(error).strip().partition("\n")[0]
+            finally:
+                for name, value in self.state.items():
+                    value.copy_(before[name])
+        warnings.warn(f"fitting more slowly, without a CUDA graph: {reason}", stacklevel=1)
+        return self._step
 
     def run(self) -> Iterator[int]:
         """Take the remaining steps, and yield the number done after each round of them."""
@@ -85,6 +90,23 @@ class Fitter:
             self._optimiser.refresh()
             self.state["done"] += count
             yield done + count
+
+
+def _captured(step: Callable[[], None], device: torch.device) -> Callable[[], None]:
+    """`step` as a CUDA graph. Warming up takes a few real steps."""
+    stream, graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
+    current = torch.cuda.current_stream(device)
+    stream.wait_stream(current)
+    try:
+        with torch.cuda.stream(stream):
+            for _ in range(3):
+                step()
+            # Within the stream's context, which restores the current one if the capture fails.
+            with torch.cuda.graph(graph, stream=stream):
+                step()
+    finally:
+        current.wait_stream(stream)
+    return graph.replay
 
 
 def _schedule(progress: float) -> float:

@@ -14,7 +14,8 @@ from minmc_training.distributed import ALONE, SharedSimulation, Team
 from minmc_training.fit import checkpoint, labels
 from minmc_training.fit.checkpoint import Checkpoint, decoded, encoded, joined
 from minmc_training.fit.fitter import Fitter
-from minmc_training.fit.labels import LABELS, Plan
+from minmc_training.fit.labels import LABELS
+from minmc_training.fit.plan import Plan
 from minmc_training.interfaces import Space, Tensors
 from minmc_training.problem import Problem
 from minmc_training.recipes import Fit, Simulation
@@ -119,7 +120,7 @@ class Run:
         self, settings: Simulation, stream: int, pilot: Space | None, title: str
     ) -> Tensors:
         plan = Plan.for_device(self._problem, settings, stream, self._device, self._compiled)
-        key = Checkpoint.key("sample", self._recipe, stream, plan.block_sets, plan.group_blocks)
+        key = Checkpoint.key("sample", self._recipe, stream, plan.cut)
         shards, done = [], 0
         for shard in self._store.load(f"{key}-*"):
             groups, seconds = int(shard.pop(_GROUPS)), float(shard.pop("seconds"))

@@ -18,7 +18,7 @@ from minmc_training.interfaces import Tensors
 from minmc_training.processes import PROCESSES
 from minmc_training.regression.measures import Law, as_law
 from minmc_training.regression.samples import Noise
-from minmc_training.simulation.simulator import Simulator, advance
+from minmc_training.simulation.paths import Paths
 from minmc_xl import reference
 
 SPOT = 100.0
@@ -51,10 +51,9 @@ class Study:
         """The sampler: raw payoffs, with no conditioning and no control variate."""
         sets = noise.shape[0]
         inputs = {name: x.expand(sets, 1).T for name, x in self._inputs(parameters).items()}
-        dynamics = PROCESSES[self.dynamics]()
-        simulator = Simulator(dynamics, inputs, inputs["expiry"], self.steps, noise)
-        ((move, normal, carry),) = simulator.walk()
-        return SPOT * advance(simulator.full(0), move, normal, carry).expm1().clamp(min=0)
+        paths = Paths(PROCESSES[self.dynamics](), inputs, inputs["expiry"], self.steps, noise)
+        (fixing,) = paths.fixings()
+        return SPOT * fixing.log_spot[0].expm1().clamp(min=0)
 
     @cached_property
     def grid(self) -> Tensor:

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from minmc_training.interfaces import Measure, Move, Summary, Tensors
+from minmc_training.interfaces import Law, Measure, Step, Summary, Tensors
 from minmc_training.lognormal import normal_cdf
 from minmc_training.processes.heston import Heston
+from minmc_training.simulation.normals import for_sets
 from minmc_training.simulation.simulator import Simulator
 from minmc_xl.surrogate.card import Input
 
 _MOST_JUMPS = 96
 _SUMMED = 2
-"""For a single date, counts of jumps below this are summed over rather than drawn."""
+"""In the terminal law, counts of jumps below this are summed over rather than drawn."""
 
 
 class Bates(Heston):
@@ -51,27 +52,29 @@ class Bates(Heston):
         spread = diffusion.spread + share * (1 - diffusion.spread)
         return Summary(variance, variance.sqrt(), spread, diffusion.skew, features, measures, modes)
 
-    def moves(self, simulator: Simulator) -> Iterator[Move]:
-        mean, vol = simulator.inputs["jump_mean"], simulator.inputs["jump_vol"]
-        expected = simulator.inputs["jump_intensity"] * simulator.periods
-        drift = (-expected * torch.expm1(mean + vol**2 / 2)).float()
-        mean, variance = mean.float(), vol.float() ** 2
-        diffusion = super().moves(simulator)
-        if len(expected) == 1:
-            (move,) = diffusion
-            count, weight = _by_strata(expected[0], simulator)
-            before, spread = (part.repeat(1, _SUMMED + 1) for part in move[:2])
-            yield Move(before + drift[0] + count * mean, spread + count * variance, weight=weight)
-            return
+    def steps(self, simulator: Simulator) -> Iterator[Step]:
+        expected, drift, mean, variance = _jumps(simulator)
         uniforms = normal_cdf(simulator.normals.factor(len(expected)))
-        for date, move in enumerate(diffusion):
-            count = _inverse(_chances(expected[date]), uniforms[date].expand(simulator.shape))
-            total = move.variance + count * variance
-            assert move.own_share is not None
-            share = (
-                move.own_share * (total + 1e-30) / (move.variance + 1e-30)
-            )  # jumps do not wander
-            yield Move(move.mean + drift[date] + count * mean, total, share)
+        for period, step in enumerate(super().steps(simulator)):
+            count = _inverse(_chances(expected[period]), uniforms[period])
+            jumped = step.mean + drift[period] + count * mean
+            yield step._replace(mean=jumped, jump_variance=count * variance)
+
+    def terminal_law(self, simulator: Simulator) -> Law:
+        """Stratified by the count of jumps."""
+        (expected,), (drift,), mean, variance = _jumps(simulator)
+        (step,) = super().steps(simulator)
+        law, (count, weight) = step.law(), _by_strata(expected, simulator)
+        before, spread = (part.repeat(1, _SUMMED + 1) for part in (law.mean, law.variance))
+        return Law(before + drift + count * mean, spread + count * variance, weight)
+
+
+def _jumps(simulator: Simulator) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Each period's expected count and compensating drift; a log jump's mean and variance."""
+    mean, vol = simulator.inputs["jump_mean"], simulator.inputs["jump_vol"]
+    expected = simulator.inputs["jump_intensity"] * simulator.periods
+    drift = -expected * torch.expm1(mean + vol**2 / 2)
+    return expected, drift.float(), mean.float(), vol.float() ** 2
 
 
 def _modes(
@@ -94,7 +97,7 @@ def _by_strata(expected: Tensor, simulator: Simulator) -> tuple[Tensor, Tensor]:
     chances = _chances(expected)
     few, many = chances[:, :_SUMMED], chances[:, _SUMMED:]
     rest = many.sum(dim=1, keepdim=True)
-    uniform = normal_cdf(simulator.normals.factor(1)).expand(simulator.shape)
+    uniform = normal_cdf(simulator.normals.factor(1)[0])
     counts = [*map(simulator.full, range(_SUMMED)), _SUMMED + _inverse(many / rest, uniform)]
     weight = (_SUMMED + 1) * torch.cat([few, rest], dim=1).float()
     return torch.cat(counts, dim=1), weight.repeat_interleave(simulator.shape[1], dim=1)
@@ -109,4 +112,5 @@ def _chances(mean: Tensor) -> Tensor:
 def _inverse(chances: Tensor, uniform: Tensor) -> Tensor:
     """Indices (sets, paths), by inverting each set's distribution function."""
     table = chances.cumsum(dim=1).float()
-    return torch.searchsorted(table, uniform.contiguous(), out_int32=True).float()
+    uniform = for_sets(uniform, len(table)).expand(len(table), -1).contiguous()
+    return torch.searchsorted(table, uniform, out_int32=True).float()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from minmc_training.interfaces import Measure, Move, Process, Summary, Tensors
+from minmc_training.interfaces import Measure, Process, Step, Summary, Tensors
 from minmc_training.simulation.simulator import Simulator
 from minmc_xl.surrogate.card import Input
 
@@ -20,6 +20,6 @@ class BlackScholes(Process):
         measures = {"total_variance": Measure(variance, "vol squared times the time")}
         return Summary(variance, variance.sqrt(), zero, zero, [], measures)
 
-    def moves(self, simulator: Simulator) -> Iterator[Move]:
+    def steps(self, simulator: Simulator) -> Iterator[Step]:
         for variance in (simulator.inputs["vol"] ** 2 * simulator.periods).float():
-            yield Move(-0.5 * variance, variance)
+            yield Step(-0.5 * variance, variance)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from minmc_training.interfaces import Measure, Move, Process, Summary, Tensors
+from minmc_training.interfaces import Measure, Process, Step, Summary, Tensors
 from minmc_training.lognormal import normal_cdf
 from minmc_training.processes.variance_curve import KAPPA, THETA, V0, variance_curve
 from minmc_training.simulation.simulator import Simulator, State
@@ -20,6 +20,8 @@ _SWITCH = 1.5
 
 class Heston(Process):
     inputs: tuple[Input, ...] = (KAPPA, THETA, SIGMA, RHO, V0)
+    states = 1
+    """The variance."""
     conventions: tuple[str, ...] = (
         "dS/S = (rate - dividend) dt + sqrt(v) dW; dv = kappa (theta - v) dt + sigma sqrt(v) dZ; "
         "corr(W, Z) = rho. No Feller condition is assumed.",
@@ -42,28 +44,32 @@ class Heston(Process):
         features = [*curve.features, spread, rho]
         return Summary(curve.variance, deviation, spread, rho, features, measures)
 
-    def steps(self, inputs: Tensors, horizon: Tensor) -> Tensor:
+    def steps_needed(self, inputs: Tensors, horizon: Tensor) -> Tensor:
         """The bias grows with the dispersion, and with kappa dt."""
         measures = Heston.summary(self, inputs, horizon).measures
         dispersion, reversion = measures["dispersion"].value, measures["reversion"].value
         return (8 + 2 * reversion) * (1 + dispersion)
 
-    def moves(self, simulator: Simulator) -> Iterator[Move]:
-        substeps = torch.tensor(simulator.substeps).to(simulator.dates.device, non_blocking=True)
-        coefficients = _coefficients(simulator.inputs, simulator.periods / substeps[:, None, None])
+    def steps(self, simulator: Simulator) -> Iterator[Step]:
+        inputs, dt = simulator.inputs, simulator.dt
         normals = simulator.normals.factor(sum(simulator.substeps))
-        drivers = torch.stack([normals, -normal_cdf(-normals).log()], dim=1)
-        leans = (simulator.inputs["rho"] * simulator.inputs["sigma"] * simulator.periods).float()
-        variance, zero = simulator.full(simulator.inputs["v0"]), simulator.full(0)
-        for period, span, lean in zip(coefficients, simulator.spans(), leans, strict=True):
-            each_step = period.expand(span.stop - span.start, -1, -1, -1)
-            state = (variance, zero, zero)
-            variance, mean, unexplained = simulator.march(_step, state, each_step, drivers[span])
-            yield Move(mean, unexplained, own_share=period[-1], lean=lean)
+        exponentials = -normal_cdf(-normals).log()
+        # The ends of a time step explain only tanh(x) / x of the variance's own Brownian motion.
+        half = inputs["kappa"] * dt / 2
+        shares = (1 - inputs["rho"] ** 2 * half.tanh() / half).float()
+        slopes = (inputs["rho"] * inputs["sigma"] * simulator.periods).float()
+        variance, zero = simulator.full(inputs["v0"]), simulator.full(0)
+        periods = zip(_coefficients(inputs, dt), simulator.spans(), shares, slopes, strict=True)
+        for coefficients, span, undrawn, slope in periods:
+            each_step = coefficients.expand(span.stop - span.start, -1, -1, -1)
+            variance, mean, diffusion = simulator.march(
+                _scheme, (variance, zero, zero), each_step, normals[span], exponentials[span]
+            )
+            yield Step(mean, diffusion, undrawn, spot_variance_slope=slope, state=(variance,))
 
 
 def _coefficients(inputs: Tensors, dt: Tensor) -> Tensor:
-    """What `_step` unpacks, as (periods, 8, sets, 1)."""
+    """What `_scheme` unpacks, as (periods, 7, sets, 1)."""
     kappa, theta, sigma, rho = (inputs[name] for name in ("kappa", "theta", "sigma", "rho"))
     gone = -torch.expm1(-kappa * dt)
     half = kappa * dt / 2
@@ -76,20 +82,18 @@ def _coefficients(inputs: Tensors, dt: Tensor) -> Tensor:
         end_weight,
         theta * (dt - 2 * end_weight).clamp(min=0),
         rho * (1 + half.tanh()) / sigma,
-        # The ends of a step explain only tanh(x) / x of the variance's own Brownian motion.
-        1 - rho**2 * half.tanh() / half,
     )
     return torch.stack(columns, dim=1).float()
 
 
-def _step(state: State, coefficients: Tensor, drivers: Tensor) -> State:
+def _scheme(state: State, coefficients: Tensor, drivers: State) -> State:
     """Andersen's quadratic-exponential step (2008, section 3.2), written for the surprise in v.
 
     Unlike his trapezoid, the step's integrated variance has the exact conditional mean.
     """
-    v, mean, unexplained = state
-    decay, pull, noise_per_v, noise, end_weight, floor, leverage, own_share = coefficients.unbind()
-    normal, exponential = drivers.unbind()
+    v, mean, diffusion = state
+    decay, pull, noise_per_v, noise, end_weight, floor, leverage = coefficients.unbind()
+    normal, exponential = drivers
 
     expected = torch.addcmul(pull, decay, v)
     half_psi = torch.addcmul(0.5 * noise, 0.5 * noise_per_v, v).div_(expected * expected)
@@ -103,4 +107,4 @@ def _step(state: State, coefficients: Tensor, drivers: Tensor) -> State:
     following = expected.add_(surprise).clamp_(min=0)
     integrated = torch.addcmul(floor, end_weight, v + following)
     mean = torch.addcmul(mean, leverage, surprise).add_(integrated, alpha=-0.5)
-    return following, mean, torch.addcmul(unexplained, own_share, integrated)
+    return following, mean, diffusion + integrated

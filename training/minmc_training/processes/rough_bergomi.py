@@ -5,16 +5,19 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from minmc_training.interfaces import Move, Process, Summary, Tensors
+from minmc_training.interfaces import Law, Process, Step, Summary, Tensors
 from minmc_training.processes.variance_curve import KAPPA, THETA, V0, variance_curve
 from minmc_training.simulation.simulator import Simulator, State
-from minmc_xl.errors import InputError
 from minmc_xl.surrogate.card import Input
 
 _COARSER = 4
+_AT_ONCE_IF_EVEN, _AT_ONCE = 256, 32
+"""Time steps for which Y is held at a time. On an uneven grid, each set has a Y of its own."""
 
 
 class RoughBergomi(Process):
+    """Its future depends on the whole path of Z, so it shows no state."""
+
     inputs = (
         Input("hurst", "Hurst exponent of the log variance", "number", "parameter", 0.001, 0.5),
         Input("eta", "Volatility of the log variance", "number", "parameter", 0, 10),
@@ -30,7 +33,6 @@ class RoughBergomi(Process):
         "Vega moves sqrt(v0) and sqrt(theta) together.",
     )
     shared = ("hurst",)
-    even_steps = True
 
     def summary(self, inputs: Tensors, horizon: Tensor) -> Summary:
         hurst, rho = inputs["hurst"], inputs["rho"]
@@ -43,30 +45,37 @@ class RoughBergomi(Process):
         deviation = curve.variance.sqrt()
         return Summary(curve.variance, deviation, spread, rho, features, curve.measures)
 
-    def steps(self, inputs: Tensors, horizon: Tensor) -> Tensor:
+    def steps_needed(self, inputs: Tensors, horizon: Tensor) -> Tensor:
         """The rougher, the slower the convergence."""
         return _COARSER * 8 * (2 / inputs["hurst"]).sqrt().round() * torch.ones_like(horizon)
 
-    def moves(self, simulator: Simulator) -> Iterator[Move]:
-        """A single date is extrapolated from two grids that share their paths."""
-        if len(set(simulator.substeps)) > 1:
-            raise InputError("rough-bergomi needs equally spaced dates")
-        steps = sum(simulator.substeps)
-        if len(simulator.substeps) > 1:
-            coefficients, drivers = _grid(simulator, simulator.normals.factor(steps))
-            for span in simulator.spans():
-                yield _move(simulator, coefficients[span], drivers[span])
-            return
+    def steps(self, simulator: Simulator) -> Iterator[Step]:
+        times = simulator.times() / simulator.periods.sum(dim=0)
+        normals = simulator.normals.factor(sum(simulator.substeps))
+        return _steps(simulator, times[:, :1] if simulator.is_even else times, normals)
+
+    def terminal_law(self, simulator: Simulator) -> Law:
+        """Extrapolated from two grids that share their paths."""
+        (steps,) = simulator.substeps
         normals = simulator.normals.factor(steps + -steps % _COARSER)
         merged = normals.unflatten(0, (-1, _COARSER)).sum(dim=1) / _COARSER**0.5
-        fine, coarse = (_move(simulator, *_grid(simulator, each)) for each in (normals, merged))
+
+        def law(normals: Tensor) -> Law:
+            count = len(normals)
+            times = torch.linspace(0, 1, count + 1, dtype=torch.float64, device=normals.device)
+            return next(_steps(simulator, times[:, None, None], normals, [count])).law()
+
+        fine, coarse = law(normals), law(merged)
         # The bias is the leverage lost within a step, and this is the local power of its decay.
         hurst = simulator.inputs["hurst"]
         near = _strength(simulator) ** 2 * (len(normals) / 2) ** (-2 * hurst)
         excess = 1 / (_COARSER ** (0.5 + hurst * (3 - near)).clamp(0.25, 1) - 1)
         weight = 2 * torch.cat([1 + excess, -excess], dim=1).float()
-        mean, variance = (torch.cat(pair, dim=1) for pair in zip(fine[:2], coarse[:2], strict=True))
-        yield Move(mean, variance, weight=weight.repeat_interleave(simulator.shape[1], dim=1))
+        return Law(
+            torch.cat([fine.mean, coarse.mean], dim=1),
+            torch.cat([fine.variance, coarse.variance], dim=1),
+            weight.repeat_interleave(simulator.shape[1], dim=1),
+        )
 
 
 def _strength(simulator: Simulator) -> Tensor:
@@ -74,50 +83,82 @@ def _strength(simulator: Simulator) -> Tensor:
     return simulator.inputs["eta"] * simulator.dates[-1] ** simulator.inputs["hurst"]
 
 
-def _grid(simulator: Simulator, normals: Tensor) -> tuple[Tensor, Tensor]:
-    """What `_step` takes: the model projected on these increments of Z.
+def _steps(
+    simulator: Simulator, times: Tensor, normals: Tensor, substeps: list[int] | None = None
+) -> Iterator[Step]:
+    """`times` run from 0 to 1, as (steps + 1, sets, 1), or with one column for all the sets."""
+    zero = simulator.full(0)
+    rho, hurst = (simulator.inputs[name].float() for name in ("rho", "hurst"))
+    at_once = _AT_ONCE_IF_EVEN if times.shape[1] == 1 else _AT_ONCE
+    done = 0
+    for count in substeps or simulator.substeps:
+        state: State = (zero, zero, zero)
+        end = done + count
+        while done < end:
+            offset = done % at_once
+            if not offset:
+                stop = min(done + at_once, len(normals))
+                coefficients, volterra = _projected(simulator, times[: stop + 1], normals, done)
+            taken = min(end - done, at_once - offset)
+            held, own = slice(offset, offset + taken), normals[done : done + taken]
+            state = simulator.march(_scheme, state, coefficients[held], volterra[held], own)
+            done += taken
+        yield simulator.fused(_summed)(state, rho, hurst, coefficients[offset, -1])
+
+
+def _projected(
+    simulator: Simulator, times: Tensor, normals: Tensor, first: int
+) -> tuple[Tensor, Tensor]:
+    """What `_scheme` takes from the time step `first` on: the model projected on Z's increments.
 
     Y is the mean of the Volterra process over a step, given the increments. The integrated
     variance and the integral of sqrt(v) dZ are replaced by their conditional means likewise, and
     the variance that this leaves out joins the spot's own noise. Sampling Y at points instead
     would hardly converge at a small hurst.
     """
-    inputs, horizon, steps = simulator.inputs, simulator.dates[-1], len(normals)
-    hurst, strength = inputs["hurst"][0, 0], _strength(simulator)
-    index = torch.arange(steps + 1, device=normals.device)
-    power = hurst + 1.5
-    twice_integrated = (2 * hurst).sqrt() / steps**hurst * index**power / (power * (power - 1))
-    kernel = twice_integrated.diff().diff(prepend=twice_integrated[:1])
-    weights = kernel.float()[(index[:-1, None] - index[:-1]).clamp(min=0)].tril()
-    drivers = torch.stack([weights @ normals, normals], dim=1)
+    inputs, horizon, strength = simulator.inputs, simulator.dates[-1], _strength(simulator)
+    grids, (_, blocks, paths) = times.shape[1], normals.shape
+    hurst, ends = inputs["hurst"][:grids], times[first:]
+    power, dt = hurst + 1.5, ends.diff(dim=0)
+    # The kernel's double integral over two steps, as (steps from `first`, grids, all steps).
+    starts = times[..., 0].T
+    twice_integrated = (ends - starts).clamp(min=0) ** power
+    scale = (2 * hurst).sqrt() / (power * (1 - power) * dt)
+    kernel = twice_integrated.diff(dim=0).diff(dim=2) * scale / starts.diff(dim=1).sqrt()
+    past, weights = normals[: kernel.shape[2]], kernel.float()
+    if grids == 1:
+        volterra = (weights[:, 0] @ past.flatten(1)).unflatten(1, (blocks, paths))
+    else:
+        by_block = weights.transpose(0, 1).reshape(blocks, -1, len(past)) @ past.transpose(0, 1)
+        volterra = by_block.view(grids, -1, paths).transpose(0, 1)
 
-    grid = (index.double() / steps)[:, None, None]
-    memory = -torch.expm1(-inputs["kappa"] * horizon * grid) / inputs["kappa"]
-    curve = (inputs["theta"] * horizon * grid + (inputs["v0"] - inputs["theta"]) * memory).diff(
-        dim=0
-    )
-    explained = strength**2 * kernel.square().cumsum(dim=0)[:, None, None]
-    whole = strength**2 * steps * (grid ** (2 * hurst + 1)).diff(dim=0) / (2 * hurst + 1)
+    # The integral of exp(-kappa t) over each step, in a form that keeps a short step's digits.
+    reversion = inputs["kappa"] * horizon
+    memory = -(-reversion * ends[:-1]).exp() * torch.expm1(-reversion * dt) / reversion
+    curve = horizon * (inputs["theta"] * dt + (inputs["v0"] - inputs["theta"]) * memory)
+    explained = strength**2 * kernel.square().sum(dim=2, keepdim=True)
+    whole = strength**2 * (ends ** (2 * hurst + 1)).diff(dim=0) / ((2 * hurst + 1) * dt)
     columns = (
         strength / 2,
         curve.log() / 2 - (explained + whole) / 8,
         ((whole - explained) / 4).exp(),
-        strength * kernel[0] / 2,
+        -strength * scale * dt ** (hurst + 1) / 2,
     )
-    return torch.stack(torch.broadcast_tensors(*columns), dim=1).float(), drivers
+    return torch.stack(torch.broadcast_tensors(*columns), dim=1).float(), volterra
 
 
-def _move(simulator: Simulator, coefficients: Tensor, drivers: Tensor) -> Move:
-    zero, rho = simulator.full(0), simulator.inputs["rho"].float()
-    martingale, explained, integrated = simulator.march(_step, (zero,) * 3, coefficients, drivers)
-    own = integrated - rho**2 * (1 + coefficients[0, -1] ** 2) * explained
-    own = own.clamp(min=1e-30)
-    return Move(rho * martingale - integrated / 2, own, own_share=own / integrated)
-
-
-def _step(state: State, coefficients: Tensor, drivers: Tensor) -> State:
+def _summed(state: State, rho: Tensor, hurst: Tensor, ito: Tensor) -> Step:
     martingale, explained, integrated = state
-    (slope, level, inflation, ito), (volterra, normal) = coefficients.unbind(), drivers.unbind()
+    integrated = integrated.clamp(min=1e-30)
+    undrawn = (1 - rho**2 * (1 + ito**2) * explained / integrated).clamp(min=0)
+    # Y at a time step's end moves hurst + 3/2 times as much with Z as its mean over the step.
+    slope = (2 * hurst + 3) * rho * ito * integrated.sqrt()
+    return Step(rho * martingale - integrated / 2, integrated, undrawn, spot_variance_slope=slope)
+
+
+def _scheme(state: State, coefficients: Tensor, drivers: State) -> State:
+    martingale, explained, integrated = state
+    (slope, level, inflation, ito), (volterra, normal) = coefficients.unbind(), drivers
     vol = torch.addcmul(level, slope, volterra).exp()
     square = vol * vol
     return (

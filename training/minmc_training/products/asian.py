@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from minmc_training import market
-from minmc_training.interfaces import Draws, Measure, Move, Product, Summarise, Tensors, stack
+from minmc_training.interfaces import Draws, Measure, Product, Summarise, Tensors, stack
 from minmc_training.products import options
-from minmc_training.simulation.simulator import Simulator, advance
+from minmc_training.simulation.paths import Paths
 from minmc_xl.surrogate.card import Input
 
 _SEASONED = "past_fixings"
@@ -70,18 +70,17 @@ class Asian(Product):
             "option_type": options.draw_option_types(draws, log_strike, law),
         }
 
-    def dates(self, inputs: Tensors, steps: int) -> Tensor:
-        along = torch.linspace(0, 1, int(inputs["fixings"][0, 0]), dtype=torch.float64)[:, None]
-        return torch.lerp(inputs["first_fixing"].clamp(min=1e-9), inputs["expiry"], along)
+    def dates(self, inputs: Tensors) -> Tensor:
+        return market.fixing_dates(inputs)
 
-    def labels(self, inputs: Tensors, simulator: Simulator) -> Tensor:
-        log_spot, total = simulator.full(0), simulator.full(0)
-        for move, normal, carry in simulator.walk():
-            log_spot, total = simulator.fused(_fix)(log_spot, total, move, normal, carry)
+    def mean_cash_flows(self, inputs: Tensors, paths: Paths) -> Tensor:
+        total = paths.full(0)
+        for fixing in paths.fixings():
+            total = paths.fused(_add_excess)(total, fixing.log_spot)
         growth = _growth(inputs)
-        excess = (total / len(simulator.dates) - (growth - 1).T.float()) / growth.T.float()
+        excess = (total / len(paths.dates) - (growth - 1).T.float()) / growth.T.float()
         terms = (_unit_strike(inputs, growth) - 1, options.sign_of(inputs))
-        return options.mean_payoffs(simulator, options.plain_payoff, (excess,), terms)
+        return options.mean_payoffs(paths, options.plain_payoff, (excess,), terms)
 
     def coordinates(
         self, inputs: Tensors, summarise: Summarise
@@ -111,11 +110,9 @@ class Asian(Product):
         }
 
 
-def _fix(
-    log_spot: Tensor, total: Tensor, move: Move, normal: Tensor, carry: Tensor
-) -> tuple[Tensor, Tensor]:
-    log_spot = advance(log_spot, move, normal, carry)
-    return log_spot, total + torch.expm1(log_spot)
+def _add_excess(total: Tensor, log_spots: Tensor) -> Tensor:
+    (log_spot,) = log_spots
+    return total + torch.expm1(log_spot)
 
 
 def _typical_time(inputs: Tensors) -> Tensor:

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from minmc_training import market
-from minmc_training.interfaces import Draws, Measure, Move, Product, Summarise, Tensors, stack
+from minmc_training.interfaces import Draws, Measure, Product, Summarise, Tensors, stack
 from minmc_training.products import options
-from minmc_training.simulation.simulator import Simulator, advance
+from minmc_training.simulation.paths import Fixing, Paths
 from minmc_xl.surrogate.card import Input
 
 DAYS_A_YEAR = 252
@@ -44,6 +44,7 @@ class Barrier(Product):
         "Theta holds their number fixed.",
     )
     shared = ("expiry",)
+    extremes = ("lows", "highs")
     contracts_per_row = 8
     within_row = ("strike", "option_type")
 
@@ -80,32 +81,27 @@ class Barrier(Product):
             "knocked": torch.zeros_like(deviation),
         }
 
-    def dates(self, inputs: Tensors, steps: int) -> Tensor:
-        """Every time step, in a whole number for each day."""
+    def dates(self, inputs: Tensors) -> Tensor:
         days = int(_days(inputs["expiry"])[0, 0])
-        count = days * max(1, math.ceil(steps / days))
-        return torch.arange(1, count + 1, dtype=torch.float64)[:, None] / count * inputs["expiry"]
+        return torch.arange(1, days + 1, dtype=torch.float64)[:, None] / days * inputs["expiry"]
 
-    def labels(self, inputs: Tensors, simulator: Simulator) -> Tensor:
+    def mean_cash_flows(self, inputs: Tensors, paths: Paths) -> Tensor:
         """Both the knock-out and the knock-in, whichever the contract is."""
-        log_spot, low, high, daily_low, daily_high = (simulator.full(0) for _ in range(5))
-        count = len(simulator.dates)
-        days = int(_days(simulator.horizon)[0])
-        exponentials = simulator.normals.exponentials(count)
-        for date, (move, normal, carry) in enumerate(simulator.walk()):
-            log_spot, low, high = simulator.fused(_extend)(
-                log_spot, low, high, move, normal, carry, exponentials[date]
-            )
-            if (date + 1) % (count // days) == 0:
-                daily_low, daily_high = simulator.fused(_observe)(log_spot, daily_low, daily_high)
-        paths = (torch.expm1(log_spot), low, high, daily_low, daily_high)
+        extremes = tuple(paths.full(0) for _ in range(4))
+        for fixing in paths.fixings():
+            extremes = paths.fused(_observe)(extremes, fixing)
+        observed = (torch.expm1(fixing.log_spot[0]), *extremes)
         terms = (
             inputs["strike"] / inputs["spot"] - 1,
             options.sign_of(inputs),
             (inputs["barrier"] / inputs["spot"]).log(),
             inputs["monitoring"],
         )
-        return options.mean_payoffs(simulator, _out_and_in, paths, terms)
+        return options.mean_payoffs(paths, _out_and_in, observed, terms)
+
+    def price(self, labels: Tensor, at: Tensors) -> Tensor:
+        out = labels[0] * at["alive"]
+        return at["scale"] * torch.where(at["knocks_in"], labels.sum(dim=0) - out, out)
 
     def coordinates(
         self, inputs: Tensors, summarise: Summarise
@@ -164,34 +160,18 @@ def _days(expiry: Tensor) -> Tensor:
     return (DAYS_A_YEAR * expiry).round().clamp(min=1)
 
 
-def _extend(
-    log_spot: Tensor,
-    low: Tensor,
-    high: Tensor,
-    move: Move,
-    normal: Tensor,
-    carry: Tensor,
-    exponential: Tensor,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """One step on, with the extremes of the Brownian bridge across it."""
-    following = advance(log_spot, move, normal, carry)
-    middle, half = (log_spot + following) / 2, (following - log_spot) / 2
-    variance = move.variance if move.own_share is None else move.variance / move.own_share
-    below = above = 0.5 * exponential * variance
-    if move.lean is not None:
-        # On the way to an extreme, the variance differs from what it is between the ends.
-        tilt = 0.5 * move.lean * (half * half + above).sqrt() / (variance + 1e-30)
-        factor = tilt.clamp(-1, 1).exp()
-        below, above = below / factor, above * factor
+def _observe(extremes: tuple[Tensor, ...], fixing: Fixing) -> tuple[Tensor, ...]:
+    """The lowest and highest so far: continuously, and then on the dates."""
+    assert fixing.low is not None
+    assert fixing.high is not None
+    (log_spot,), (lowest,), (highest,) = fixing.log_spot, fixing.low, fixing.high
+    low, high, daily_low, daily_high = extremes
     return (
-        following,
-        torch.minimum(low, middle - (half * half + below).sqrt()),
-        torch.maximum(high, middle + (half * half + above).sqrt()),
+        torch.minimum(low, lowest),
+        torch.maximum(high, highest),
+        torch.minimum(daily_low, log_spot),
+        torch.maximum(daily_high, log_spot),
     )
-
-
-def _observe(log_spot: Tensor, low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
-    return torch.minimum(low, log_spot), torch.maximum(high, log_spot)
 
 
 def _out_and_in(

@@ -9,7 +9,7 @@ from minmc_training import market
 from minmc_training.interfaces import Draws, Measure, Product, Summarise, Summary, Tensors, stack
 from minmc_training.lognormal import erf_cdf
 from minmc_training.products import options
-from minmc_training.simulation.simulator import Simulator
+from minmc_training.simulation.paths import Paths
 
 _WIDEST = 16.0
 """Strikes are drawn, and so the network is kept honest, out to this many deviations."""
@@ -54,13 +54,9 @@ class European(Product):
         """From [-1, 1] to ln(K/F) in standard deviations."""
         return torch.sinh(position * math.asinh(_WIDEST))
 
-    def labels(self, inputs: Tensors, simulator: Simulator) -> Tensor:
-        (move,) = simulator.moves()
+    def mean_cash_flows(self, inputs: Tensors, paths: Paths) -> Tensor:
         terms = (_log_strike(inputs), options.sign_of(inputs))
-        weight = simulator.normals.weights()
-        if move.weight is not None:  # the dynamics may run the same paths more than once
-            weight = move.weight * weight.repeat(move.weight.shape[1] // len(weight))
-        return options.conditional_payoffs(simulator, move, weight, *terms)
+        return options.conditional_payoffs(paths, paths.terminal_law(), *terms)
 
     def coordinates(
         self, inputs: Tensors, summarise: Summarise
@@ -98,13 +94,13 @@ class PlainEuropean(European):
     def hardness(self, law: Summary) -> Tensor:
         return Product.hardness(self, law)
 
-    def labels(self, inputs: Tensors, simulator: Simulator) -> Tensor:
+    def mean_cash_flows(self, inputs: Tensors, paths: Paths) -> Tensor:
         """Puts are simulated, since they are bounded; a call follows by parity."""
-        ((move, normal, _),) = simulator.walk()
-        excess = torch.expm1(move.mean + move.variance.sqrt() * normal)
+        (fixing,) = paths.fixings()
+        (excess,) = torch.expm1(fixing.log_spot - _carry(inputs).T.float())
         excess_strike, sign = torch.expm1(_log_strike(inputs)), options.sign_of(inputs)
         terms = (excess_strike, -torch.ones_like(sign))
-        puts = options.mean_payoffs(simulator, options.plain_payoff, (excess,), terms)
+        puts = options.mean_payoffs(paths, options.plain_payoff, (excess,), terms)
         return puts - (sign > 0) * excess_strike.float()
 
 

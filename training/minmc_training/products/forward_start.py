@@ -6,7 +6,7 @@ from torch import Tensor
 from minmc_training import market
 from minmc_training.interfaces import Draws, Measure, Product, Summarise, Tensors, stack
 from minmc_training.products import options
-from minmc_training.simulation.simulator import Simulator
+from minmc_training.simulation.paths import Paths
 from minmc_xl.surrogate.card import Input
 
 MONEYNESS = Input(
@@ -38,17 +38,17 @@ class ForwardStart(Product):
             "option_type": options.draw_option_types(draws, log_strike, law),
         }
 
-    def dates(self, inputs: Tensors, steps: int) -> Tensor:
-        return torch.cat([inputs["start"].clamp(min=1e-9), inputs["expiry"]])
+    def dates(self, inputs: Tensors) -> Tensor:
+        return torch.cat([inputs["start"], inputs["expiry"]])
 
-    def labels(self, inputs: Tensors, simulator: Simulator) -> Tensor:
-        before, after = simulator.moves()
-        spot_at_start = (before.mean + before.variance / 2).exp()
+    def mean_cash_flows(self, inputs: Tensors, paths: Paths) -> Tensor:
+        before, after = paths.laws()
+        (spot_at_start,) = (before.mean + before.variance / 2).exp()
         # Its mean is known to be 1. Imposing that removes most of its noise, for a bias of order
         # 1 / paths.
         spot_at_start = spot_at_start / spot_at_start.mean(dim=1, keepdim=True)
         terms = (inputs["moneyness"].log() - _carry(inputs), options.sign_of(inputs))
-        return options.conditional_payoffs(simulator, after, spot_at_start, *terms)
+        return options.conditional_payoffs(paths, after._replace(weight=spot_at_start), *terms)
 
     def coordinates(
         self, inputs: Tensors, summarise: Summarise

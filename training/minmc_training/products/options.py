@@ -6,9 +6,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from minmc_training.interfaces import Draws, Measure, Move, Summary, Tensors
+from minmc_training.interfaces import Draws, Law, Measure, Summary, Tensors
 from minmc_training.lognormal import black, erf_cdf
-from minmc_training.simulation.simulator import Simulator
+from minmc_training.simulation.paths import Paths
 
 STATED_STRIKES = 2.0
 """Standard deviations within which test strikes lie, but for the far ones."""
@@ -56,23 +56,23 @@ def has_wild_calls(law: Summary) -> Tensor:
 
 
 def mean_payoffs(
-    simulator: Simulator,
+    paths: Paths,
     payoff: Callable[..., Tensor],
-    paths: tuple[Tensor, ...],
+    observed: tuple[Tensor, ...],
     terms: tuple[Tensor, ...],
 ) -> Tensor:
-    """`payoff(*paths, *one contract's terms)` for each contract, as (..., contracts, sets)."""
-    payoff = simulator.fused(payoff)
+    """`payoff(*observed, *one contract's terms)` for each contract, as (..., contracts, sets)."""
+    payoff = paths.fused(payoff)
     contracts = torch.stack(torch.broadcast_tensors(*terms), dim=1).float()[..., None]
-    return torch.stack([payoff(*paths, *contract) for contract in contracts], dim=-2)
+    return torch.stack([payoff(*observed, *contract) for contract in contracts], dim=-2)
 
 
-def conditional_payoffs(
-    simulator: Simulator, move: Move, weight: Tensor, log_strike: Tensor, sign: Tensor
-) -> Tensor:
-    """The means of calls and puts on the exponential of `move`, which is normal on each path."""
-    paths = (*simulator.fused(_forward_and_vol)(move.mean, move.variance), weight)
-    return mean_payoffs(simulator, _mean_black, paths, (log_strike, sign))
+def conditional_payoffs(paths: Paths, law: Law, log_strike: Tensor, sign: Tensor) -> Tensor:
+    """The weighted means of calls and puts on the exponential of one asset's change."""
+    assert law.weight is not None
+    (mean,), (variance,) = law.mean, law.variance
+    observed = (*paths.fused(_forward_and_vol)(mean, variance), law.weight)
+    return mean_payoffs(paths, _mean_black, observed, (log_strike, sign))
 
 
 def _forward_and_vol(mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:

@@ -176,6 +176,7 @@ class Recipe(_Table, frozen=True, kw_only=True):
     payoff: str
     """Like `dynamics`, a bundled name, or FILE.py:FUNCTION beside the recipe."""
     reference: str | None = None
+    """The pricer of this pair. Without one, the model is validated by simulation."""
     positional: bool = True
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 1
     ranges: dict[str, Range]
@@ -200,6 +201,10 @@ class Recipe(_Table, frozen=True, kw_only=True):
     @property
     def is_own(self) -> bool:
         return is_code(self.payoff)
+
+    @property
+    def has_code(self) -> bool:
+        return is_code(self.payoff) or is_code(self.dynamics)
 
     @property
     def is_quick(self) -> bool:
@@ -245,14 +250,14 @@ def load(recipe: str | Path, variant: Variant | None = None) -> Recipe:
 
 
 def _completed(table: Any, path: Path, *, quick: bool = False) -> Recipe:
-    """With a user's own payoff come defaults, and the digests of its code."""
+    """With a user's own code come defaults, and its digests."""
     _check_format(table)
-    if not is_code(table.get("payoff")):
+    named = [table[part] for part in ("payoff", "dynamics") if is_code(table.get(part))]
+    if not named:
         return from_table(table)
     from minmc_training.custom.defaults import defaults
 
     table = _overlaid(defaults(table, quick), table)
-    named = [table[part] for part in ("payoff", "dynamics") if is_code(table[part])]
     files = [name.rpartition(":")[0] for name in named]
     sources = {file: _digest(path.parent / file) for file in files}
     return from_table(table | {"sources": sources}, str(path.resolve().parent))
@@ -296,15 +301,15 @@ def from_table(table: Any, folder: str | None = None) -> Recipe:
         recipe = msgspec.convert(table, Recipe)
     except msgspec.ValidationError as error:
         raise InputError(_plain(error)) from None
-    if not recipe.is_own and (recipe.terms or recipe.contract or is_code(recipe.dynamics)):
+    if not recipe.is_own and (recipe.terms or recipe.contract):
         raise InputError(
-            "terms, a contract table and your own dynamics go with your own payoff, which is "
+            "terms and a contract table go with your own payoff, which is "
             'named as payoff = "FILE.py:FUNCTION"'
         )
     if not is_code(recipe.dynamics) and (recipe.parameters or recipe.process):
         raise InputError("parameters and a process table go with your own dynamics")
-    if recipe.is_own and recipe.reference:
-        raise InputError("your own payoff has no reference pricer; it is validated by simulation")
+    if recipe.has_code and recipe.reference:
+        raise InputError("your own code has no pricer; remove reference to validate by simulation")
     for name, (low, high) in recipe.domain.items():
         if not -1e100 <= low <= high <= 1e100:
             raise InputError(f"the domain of {name[:60]!r}, {low:g} to {high:g}, is empty")

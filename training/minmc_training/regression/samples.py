@@ -26,8 +26,7 @@ class Noise(Normals):
     def __init__(
         self, sets: int, paths: int, generator: torch.Generator, independent: bool
     ) -> None:
-        super().__init__(paths, torch.device("cpu"), generator)
-        self.shape = (sets, paths)
+        super().__init__(paths, torch.device("cpu"), generator, blocks=sets)
         self.generator = generator
         """For any other of torch's distributions."""
         self._factors = FACTORS if independent or paths == 1 else 0
@@ -39,20 +38,6 @@ class Noise(Normals):
     def uniform(self) -> Tensor:
         """Numbers between 0 and 1, (sets, paths), in float64."""
         return normal_cdf(self.normal())
-
-    def factor(self, steps: int) -> Tensor:
-        """A Brownian motion's increments, standardised: (steps, sets, paths), in float32."""
-        return super().factor(steps).unflatten(1, self.shape)
-
-    def exponentials(self, steps: int) -> Tensor:
-        """Pseudo-random standard exponentials (steps, sets, paths), in float32."""
-        return super().exponentials(steps * self.shape[0]).view(steps, *self.shape)
-
-    def _shifted(self, points: Tensor) -> Tensor:
-        return super()._shifted(points[:, None].expand(-1, *self.shape)).flatten(1)
-
-    def _noise(self, steps: int) -> Tensor:
-        return super()._noise(steps * self.shape[0]).view(steps, -1)
 
 
 Sampler = Callable[[Tensors, Noise], Tensor]

@@ -29,10 +29,19 @@ def _components(steps: int, device: torch.device) -> Tensor:
     return (math.sqrt(4 / (2 * steps + 1)) * angle.cos()).float().to(device)
 
 
-class Normals:
-    """Independent factors for one block of paths.
+def for_sets(draws: Tensor, sets: int) -> Tensor:
+    """From (..., blocks, paths) to what broadcasts with (..., sets, paths)."""
+    *before, blocks, paths = draws.shape
+    if blocks in (1, sets):
+        return draws
+    return draws[..., None, :].expand(*before, blocks, sets // blocks, paths).flatten(-3, -2)
 
-    A fresh digital shift makes each path exactly standard normal, so averages are unbiased.
+
+class Normals:
+    """Independent factors for some blocks of paths. The sets of one block share its draws.
+
+    A fresh digital shift for each block makes each path exactly standard normal, so averages are
+    unbiased, and blocks are independent.
 
     `widths` stretch the first factor's leading components, so that more paths reach the wings.
     Averages must then be taken with `weights`.
@@ -44,16 +53,18 @@ class Normals:
         device: torch.device,
         generator: torch.Generator | None,
         widths: Sequence[float] = (),
+        blocks: int = 1,
     ) -> None:
         self.paths = paths
+        self.shape = (blocks, paths)
         self._widths = widths
-        self._log_weights = torch.zeros(paths, device=device)
+        self._log_weights = torch.zeros(self.shape, device=device)
         self._device = device
         self._generator = generator
         self._factors = 0
 
     def factor(self, steps: int) -> Tensor:
-        """The next Brownian motion's increments, standardised: (steps, paths)."""
+        """The next Brownian motion's increments, standardised: (steps, blocks, paths), float32."""
         if self._factors >= FACTORS:
             return self._noise(steps)
         points = _sobol_points(self.paths, self._device)[self._factors, :steps]
@@ -63,33 +74,33 @@ class Normals:
         for component, width in zip(leading, widths, strict=False):
             self._log_weights -= (width**2 - 1) / 2 * component**2
             component *= width
-        components = _components(steps, self._device)
+        components, leading = _components(steps, self._device), leading.flatten(1)
         if steps <= LEADING:
-            return components @ leading
-        noise = self._noise(steps)
-        return noise.addmm_(components, leading - components.T @ noise)
+            return (components @ leading).unflatten(1, self.shape)
+        noise = self._noise(steps).flatten(1)
+        return noise.addmm_(components, leading - components.T @ noise).unflatten(1, self.shape)
 
     def weights(self) -> Tensor:
-        """Each path's likelihood ratio, scaled to a mean of 1.
+        """Each path's likelihood ratio, (blocks, paths), scaled to a mean of 1.
 
         The scaling takes out most of their noise, for a bias of order 1 / paths.
         """
-        return self._log_weights.softmax(dim=0) * self.paths
+        return self._log_weights.softmax(dim=1) * self.paths
 
     def exponentials(self, steps: int) -> Tensor:
-        """Pseudo-random standard exponentials (steps, paths)."""
-        empty = torch.empty((steps, self.paths), device=self._device)
+        """Pseudo-random standard exponentials (steps, blocks, paths), in float32."""
+        empty = torch.empty((steps, *self.shape), device=self._device)
         return empty.uniform_(generator=self._generator).neg_().log1p_().neg_()
 
     def _shifted(self, points: Tensor) -> Tensor:
-        """Sobol integers (..., paths), each row under a digital shift of its own."""
-        return points ^ torch.randint(
+        """Sobol integers (rows, paths) under a digital shift for each row and block."""
+        return points[:, None] ^ torch.randint(
             2**_BITS,
-            (*points.shape[:-1], 1),
+            (len(points), self.shape[0], 1),
             generator=self._generator,
             device=self._device,
             dtype=torch.int32,
         )
 
     def _noise(self, steps: int) -> Tensor:
-        return torch.randn((steps, self.paths), generator=self._generator, device=self._device)
+        return torch.randn((steps, *self.shape), generator=self._generator, device=self._device)
