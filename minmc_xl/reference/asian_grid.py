@@ -29,13 +29,12 @@ def call(job: Job, like: Job, density: float) -> Trial:
     v = pde.variance_nodes(like, share_measure=True, finest=0.1, step=0.7 / density)
     grid = pde.Grid(x, v, job, share_measure=True)
     anchors, blend = dividend_anchors(job)
-    solved = [_solve(grid, job, spot, density) for spot in anchors]
     forward, strike = legs(job.columns, job.curves)
     probes = np.exp(np.array([[0.0], [-0.2], [0.2]]) * min(like.deviation, 1.0))
-    values = np.concatenate([values for values, _ in solved], axis=2)
+    values = np.concatenate([_solve(grid, job, spot, density) for spot in anchors], axis=2)
     found = (grid.read(values, 1 - strike / forward * probes) * blend).sum(axis=2)
     scale = forward * job.carry.discount(job["expiry"])
-    return Trial(found * scale, grid.size * sum(solves for _, solves in solved))
+    return Trial(found * scale, grid.work)
 
 
 def _edges(like: Job, density: float) -> Floats:
@@ -53,14 +52,14 @@ def _edges(like: Job, density: float) -> Floats:
     return graded(low, high, foci, 1.0 / density)
 
 
-def _solve(grid: pde.Grid, job: Job, spot: float, density: float) -> tuple[Floats, float]:
-    """Today's values, and the work in solves. Fixings that share a period act by their mean."""
+def _solve(grid: pde.Grid, job: Job, spot: float, density: float) -> Floats:
+    """Today's values. Fixings that share a period act by their mean."""
     z, dates = grid.x.nodes, fixing_dates(job.columns, 0)
     forwards = fixing_forwards(job.carry, spot, dates)
     to_come = np.cumsum(forwards[::-1])[::-1] / forwards.sum()
     spans = np.diff(dates, prepend=0.0)
     cuts = np.linspace(1, len(dates), round(_PERIODS * density) + 1).round().astype(int)
-    values, solves = grid.spread(np.maximum(z, 0.0)), 0
+    values = grid.spread(np.maximum(z, 0.0))
     for late, early in itertools.pairwise(np.union1d([0], cuts)[::-1]):
         weights, q = spans[early:late], to_come[early:late]
         if (span := weights.sum()) > 0:
@@ -70,5 +69,4 @@ def _solve(grid: pde.Grid, job: Job, spot: float, density: float) -> tuple[Float
             step = grid.stepper(generator * (span / count), (1, 2))
             for _ in range(count):
                 values = step(values)
-            solves += count + pde.FACTOR_COST
-    return values, solves
+    return values

@@ -31,14 +31,14 @@ _MOST_KNOTS = 60
 def knock_out(job: Job, like: Job, density: float) -> Trial:
     """The value of the job's `KnockOut`, on `like`'s grid."""
     problem = _Problem(job, like, density)
-    values, solves = problem.daily() if job["monitoring"] else problem.continuous()
+    values = problem.daily() if job["monitoring"] else problem.continuous()
     x = np.log(job.columns["spot"] / job["barrier"])
     gaps = np.minimum(0.2 * like.deviation, np.abs(x) / 2)
     x = x + np.outer([0, -1, 1], gaps)
     found = (problem.grid.read(values, x) * problem.blend).sum(axis=2) * problem.terms.unit(x)
     slope = np.maximum(np.abs(found[2] - found[1]) / (2 * gaps), job.columns["spot"])
     move = job["monitoring"] * like.deviation / math.sqrt(monitoring_dates(like["expiry"]))
-    return Trial(found, problem.grid.size * solves, _DAILY_BIAS * move * slope)
+    return Trial(found, problem.grid.work, _DAILY_BIAS * move * slope)
 
 
 class _Problem:
@@ -110,8 +110,8 @@ class _Problem:
 
         return np.stack([one(values[:, :, k], shift) for k, shift in enumerate(shifts)], axis=2)
 
-    def continuous(self) -> tuple[Floats, float]:
-        """Today's values, and the work in solves."""
+    def continuous(self) -> Floats:
+        """Today's values."""
         carry, expiry = self.job.carry, self.job["expiry"]
         times = np.concatenate([[0.0], carry.knots[carry.knots < expiry], [expiry]])
         kept = np.diff(carry.escrow(times), prepend=np.nan) != 0
@@ -141,9 +141,9 @@ class _Problem:
                 step = stepper(spans[piece], growths[piece], discounts[piece], counts[piece])
                 for _ in range(int(counts[piece])):
                     values = step(values)
-        return values, counts.sum() * len(self.anchors) + pde.FACTOR_COST * len(spans)
+        return values
 
-    def daily(self) -> tuple[Floats, float]:
+    def daily(self) -> Floats:
         """Likewise. Between dates the forward's move commutes with the martingale's, so one
         operator serves the whole life, and each day's carry is a shift in x.
         """
@@ -175,4 +175,4 @@ class _Problem:
                 values = factor * moved.reshape(values.shape)
             if day:
                 values = alive * values + rebate
-        return values, 2 * (days + _NEAR_DAYS * count) * len(self.anchors) + 4 * pde.FACTOR_COST
+        return values

@@ -24,8 +24,8 @@ from minmc_xl.reference.variance import Variance, starting_variances
 
 Step = Callable[[Floats], Floats]
 
-FACTOR_COST = 16
-"""Solves that cost as much as one factorisation."""
+_SOLVE_SECONDS, _FACTOR_SECONDS, _PRODUCT_SECONDS = 1.7e-9, 2e-8, 2.5e-10
+"""On a typical core: for each entry of the factors, twice, and for each product in making them."""
 
 
 def peak_width(job: Job, deviation: float) -> float:
@@ -100,7 +100,8 @@ class Grid:
         self._on_diagonal = np.outer(x.rows == x.columns, rows == columns).ravel()
         self._rows = np.add.outer(x.rows * len(v), rows).ravel().astype(np.int32)
         self._columns = np.add.outer(x.columns * len(v), columns).ravel().astype(np.int32)
-        self.size = len(x.nodes) * len(v)
+        self.work = 0.0
+        """Nominal seconds spent so far. They are counted, not timed, so any machine agrees."""
 
     def spread(self, payoff: Floats, problems: int = 1) -> Floats:
         """Values that do not depend on v."""
@@ -143,9 +144,14 @@ class Grid:
             for residue, pole in _partial_fractions(*degrees)
         ]
 
+        entries = sum(factors.nnz for _, factors in fractions)
+        per_row = fractions[0][1].nnz / fractions[0][1].shape[0]
+        self.work += entries * (_FACTOR_SECONDS + _PRODUCT_SECONDS * per_row)
+
         def step(values: Floats) -> Floats:
             checkpoint()
-            flat = values.reshape(self.size, -1).astype(complex, order="F")
+            flat = values.reshape(-1, values.shape[2]).astype(complex, order="F")
+            self.work += _SOLVE_SECONDS * entries * flat.shape[1]
             terms = [(residue * factors.solve(flat)).real for residue, factors in fractions]
             return sum(terms[1:], terms[0]).reshape(values.shape)
 

@@ -16,7 +16,7 @@ class Trial(NamedTuple):
     values: Floats
     """Shape (3, rows): the prices, and those at a spot on either side, to judge the error by."""
     work: float
-    """Unknowns times linear solves."""
+    """Nominal seconds."""
     bias: Floats | float = 0.0
     """An allowance, in money, for an error that is the same at every density."""
 
@@ -25,8 +25,9 @@ Scheme = Callable[[Job, Job, float], Trial]
 """Takes a job, the job whose grid to use, and the density of the nodes and time steps."""
 
 _DENSER = 2**0.5
-_WORK_A_SECOND = 6e6
-_AIMS = (1e-5, 0.4), (1e-4, 5.0)
+_DEARER = 3.2
+"""How much more work the next grid takes."""
+_AIMS = (1e-5, 0.4), (1e-4, 4.0)
 """An error as a share of the spot, and the seconds that one grid may take to get below it."""
 _SIMULATED = 2e-4, 2e-3
 """Roughly a simulation's error, over the spot: the first, plus the second times the deviation."""
@@ -58,7 +59,7 @@ def refined(scheme: Scheme, job: Job, effort: float, like: Solution | None) -> S
             fine = scheme(job, job, _DENSER**level)
             least = _LEAST_ERRORS[:level][-1] * spots
             error = np.maximum(np.abs(fine.values - coarse.values).max(axis=0), least)
-            next_seconds = _DENSER**2.5 * fine.work / _WORK_A_SECOND
+            next_seconds = _DEARER * fine.work
             worst = (error / spots).max()
             if not any(worst > aim and next_seconds < effort * most for aim, most in aims):
                 break

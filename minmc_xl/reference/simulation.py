@@ -43,7 +43,7 @@ def log_martingale(
         middle = slope * normal**2 / 2
         above = middle + np.abs(normal) * np.sqrt(mean + slope * middle / 2)
         below = -(normal**2) * mean / (above + 1e-300)
-        noise = np.where(random.random(paths) * (2 * mean + slope * below) < mean, below, above)
+        noise = np.where(random.random(paths) * (2 * mean + slope * below) <= mean, below, above)
         total = np.maximum(mean + slope * noise, 0.0)
         variance += pull * span - reversion * total + sigma * noise
         variance.clip(0.0, _MOST_VARIANCE, out=variance)
@@ -62,7 +62,10 @@ def _by_two_steps(job: Job, payoffs: Callable[[int], Floats]) -> Solution:
 
 @np.errstate(all="ignore")
 def barriers(job: Job, effort: float, like: Solution | None = None) -> Solution:
-    """Between steps, a continuous barrier is met with a Brownian bridge's chance."""
+    """Between steps, a continuous barrier is met with a Brownian bridge's chance.
+
+    Steps are shortest at first, when a near barrier is hit most often.
+    """
     terms, carry, spots = barrier.KnockOut.of(job), job.carry, job.columns["spot"][:, None]
 
     def payoffs(steps: int) -> Floats:
@@ -73,7 +76,7 @@ def barriers(job: Job, effort: float, like: Solution | None = None) -> Solution:
             escrows = carry.escrow(counted).repeat(every)[: len(times)]
         else:
             knots = carry.knots[carry.knots < job["expiry"]]
-            times = np.union1d(np.linspace(0, job["expiry"], steps + 1), knots)
+            times = np.union1d(job["expiry"] * np.linspace(0, 1, steps + 1) ** 2, knots)
             escrows = carry.escrow(times)
         growths, discounts = carry.growth(times) / terms.barrier, carry.discount(times)
         x, alive, paid = np.log(spots / terms.barrier), np.ones_like(spots), 0.0 * spots
