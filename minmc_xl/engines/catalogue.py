@@ -80,7 +80,7 @@ _ENGINES: dict[str | None, tuple[Engine, ...]] = {
             rough_bergomi.by_simulation,
             rough_bergomi.READ_OFF,
             rows_are_independent=True,
-            workload=rough_bergomi.workload,
+            settings=rough_bergomi.settings,
         ),
     ),
 }

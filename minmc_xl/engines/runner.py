@@ -3,24 +3,23 @@
 import hashlib
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from minmc_xl.arrays import Floats, Rows
+from minmc_xl.arrays import Columns, Floats, Rows
 from minmc_xl.engines.budget import progress_bar
 from minmc_xl.engines.formulas import where_finite
 from minmc_xl.engines.interface import Prices, Trades
 from minmc_xl.engines.threads import in_threads, thread_count
-from minmc_xl.reference.base import Formula, Job, Pricer, Solution, Solver
+from minmc_xl.reference.base import Formula, Job, Solution, Solver, take
 from minmc_xl.reference.carry import flattened
 from minmc_xl.reference.deadline import OutOfTime, checkpoint
 
 MOST_CACHED_ROWS = 200_000
 
-_WORKLOAD = "workload"
 _SMALL_BUMPS = {
     **dict.fromkeys(("spot", "vol"), (0.02, 0.0)),
     **dict.fromkeys(("v0", "theta"), (0.02, 2e-4)),
@@ -82,8 +81,8 @@ class SlowEngine:
     """The inputs in which one job's rows may differ."""
     rows_are_independent: bool = False
     """If so, a job may mix trades, since a row's result is the same in any company."""
-    workload: Pricer | None = None
-    """A multiple of the effort, for each row. A trade's shocks all take that of its first row."""
+    settings: Callable[[Columns], Columns] | None = None
+    """More columns for the solver. A trade's shocks all take those of its first row."""
     effort: float = 1.0
     slow: bool = True
 
@@ -97,11 +96,11 @@ class SlowEngine:
 
     def _solved(self, trades: Trades) -> Floats:
         found = np.full((2, len(trades)), np.nan)
-        if self.workload:
+        if self.settings:
             origins = np.arange(len(trades)) if trades.origin is None else trades.origin
             _, firsts, trade = np.unique(origins, return_index=True, return_inverse=True)
-            workloads = self.workload(trades.columns)[firsts][trade]
-            trades = replace(trades, columns={**trades.columns, _WORKLOAD: workloads})
+            more = take(self.settings(trades.columns), firsts[trade])
+            trades = replace(trades, columns={**trades.columns, **more})
         table = _table(trades)
         tasks = self._tasks(trades, table)
 
@@ -169,8 +168,7 @@ class SlowEngine:
                 return None
         if not self.rows_are_independent:
             new[:] = True
-        effort = self.effort * (job[_WORKLOAD] if self.workload else 1.0)
-        fresh = self.solve(job.take(new), effort, like)
+        fresh = self.solve(job.take(new), self.effort, like)
         CACHE.put([keys[row] for row in np.flatnonzero(new)], fresh)
         known[:2, new] = fresh.price, fresh.error
         return Solution(job, known[0], known[1], fresh.level)

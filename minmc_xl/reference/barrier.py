@@ -24,6 +24,8 @@ from minmc_xl.reference.carry import (
 from minmc_xl.reference.european import vanilla
 
 DATES_A_YEAR = 252
+_FURTHEST = 40.0
+"""Standard deviations. A barrier beyond this is bounded as if it stood there."""
 
 
 def monitoring_dates(expiry: float) -> int:
@@ -191,7 +193,9 @@ def _out_of_reach(columns: Columns, low: Floats, high: Floats) -> Flags:
     between the two.
     """
     up, discount = side(columns), base.discount(columns)
-    level = columns["barrier"] / np.where(up > 0, high, low)
+    deviation = np.sqrt(base.expected_variance(columns))
+    gap = up * np.log(columns["barrier"] / np.where(up > 0, high, low))
+    level = np.exp(up * np.minimum(gap, _FURTHEST * deviation * (1 + deviation) + 1))
     strikes = level**0.93
     most_as_call = columns["barrier"] * base.forward(columns) / low
     most = discount * np.where(base.sign(columns) > 0, most_as_call, columns["strike"])

@@ -28,11 +28,12 @@ _DENSER = 2**0.5
 _DEARER = 3.2
 """How much more work the next grid takes."""
 _AIMS = (1e-5, 0.4), (1e-4, 4.0)
-"""An error as a share of the spot, and the seconds that one grid may take to get below it."""
+"""An error, and the seconds that one grid may take to get below it. Errors here are shares of
+the spot, or of the price where that is more."""
 _SIMULATED = 2e-4, 2e-3
-"""Roughly a simulation's error, over the spot: the first, plus the second times the deviation."""
+"""Roughly a simulation's error: the first, plus the second times the deviation."""
 _LEAST_ERRORS = 4e-5, 4e-6, 2e-6
-"""Of the spot, by level. Two grids that agree more closely may still share such an error."""
+"""By level. Two grids that agree more closely may still share such an error."""
 _LEAST_DEVIATION = 1e-10
 _ANCHORS = 4
 
@@ -57,16 +58,17 @@ def refined(scheme: Scheme, job: Job, effort: float, like: Solution | None) -> S
         level, coarse = 1, scheme(job, job, 1.0)
         while True:
             fine = scheme(job, job, _DENSER**level)
-            least = _LEAST_ERRORS[:level][-1] * spots
+            sizes = np.maximum(spots, np.minimum(np.abs(fine.values[0]), np.abs(coarse.values[0])))
+            least = _LEAST_ERRORS[:level][-1] * sizes
             error = np.maximum(np.abs(fine.values - coarse.values).max(axis=0), least)
             next_seconds = _DEARER * fine.work
-            worst = (error / spots).max()
+            worst = (error / sizes).max()
             if not any(worst > aim and next_seconds < effort * most for aim, most in aims):
                 break
             level, coarse = level + 1, fine
     except (RuntimeError, ValueError, ArithmeticError):  # a singular matrix, or values too large
         return unsolved
-    poor = (error / spots).min() > _SIMULATED[0] + _SIMULATED[1] * min(job.deviation, 1.0)
+    poor = (error / sizes).min() > _SIMULATED[0] + _SIMULATED[1] * min(job.deviation, 1.0)
     if poor and effort >= 1:
         return unsolved
     return Solution(job, fine.values[0], error + fine.bias, level, coarse.values[0])

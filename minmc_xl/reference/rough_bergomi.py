@@ -21,7 +21,7 @@ from minmc_xl.reference.rough_scheme import Scheme, scheme
 
 _SHARED = ("hurst", "eta", "rho", "v0", "theta", "kappa", "expiry")
 """Rows that agree in these are priced on the same paths."""
-READ_OFF = ("spot", "strike", "rate", "dividend", "option_type", "payoff")
+READ_OFF = ("spot", "strike", "rate", "dividend", "option_type", "payoff", "side")
 """The other inputs."""
 
 _SPANS = 32
@@ -33,6 +33,7 @@ _FEWEST_BLOCKS = 16
 _STRIKES_AT_ONCE = 64
 _EASY_DEVIATION = 0.2
 _MOST_WORKLOAD = 8
+_MOST_CALL_VARIANCE = 2.0
 
 
 class Backend(NamedTuple):
@@ -75,15 +76,22 @@ def _estimate(columns: Columns, *, effort: float, backend: Backend | None = None
     return base.Estimate(*found)
 
 
-def workload(columns: Columns) -> Floats:
-    """The multiple of the paths that keeps the noise near 1 bp of spot: a power of two."""
-    wanted = np.clip(base.expected_variance(columns) / _EASY_DEVIATION**2, 1, _MOST_WORKLOAD)
-    return np.exp2(np.round(np.log2(wanted)))
+def settings(columns: Columns) -> Columns:
+    """How to simulate each row. A change in either makes a step in the price.
+
+    `workload` is the multiple of the paths that keeps the noise near 1 bp of spot. `side` is +1 to
+    simulate the call, and -1 the put: the one out of the money, unless the call's tail is too long.
+    """
+    variance = base.expected_variance(columns)
+    wanted = np.clip(variance / _EASY_DEVIATION**2, 1, _MOST_WORKLOAD)
+    calls = (columns["strike"] > base.forward(columns)) & (columns["rho"] <= 0)
+    side = np.where(calls & (variance <= _MOST_CALL_VARIANCE), 1.0, -1.0)
+    return {"workload": np.exp2(np.round(np.log2(wanted))), "side": side}
 
 
 def by_simulation(job: base.Job, effort: float, like: base.Solution | None = None) -> base.Solution:
-    """Rows may differ in `READ_OFF`. The paths depend on the effort alone."""
-    found = _estimate(job.columns, effort=effort)
+    """Rows hold their `settings`, and may differ in `READ_OFF`."""
+    found = _estimate(job.columns, effort=effort * job["workload"])
     return base.Solution(job, found.price, found.error)
 
 
@@ -92,8 +100,7 @@ def _smile(columns: Columns, effort: float, backend: Backend) -> Floats:
     hurst, eta, rho, expiry = (float(columns[n][0]) for n in ("hurst", "eta", "rho", "expiry"))
     forward = base.forward(columns)
     strikes = columns["strike"] / forward
-    # With rho > 0 a call's payoff has no variance, so calls then come from puts.
-    sides = np.where((strikes > 1) & (rho <= 0), 1.0, -1.0)
+    sides = (columns if "side" in columns else settings(columns))["side"]
     finest = 512 if effort < 20 else 2048
     schemes = [scheme(hurst, eta * expiry**hurst, finest // cut) for cut in (16, 4, 1)]
     first = base.take(columns, slice(1))

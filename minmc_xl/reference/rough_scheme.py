@@ -12,7 +12,7 @@ Time to expiry is the unit of time throughout, so `eta` stands for eta T^hurst.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, hyp2f1
+from scipy.special import expit, hyp2f1, logsumexp
 
 from minmc_xl.arrays import Floats
 
@@ -36,11 +36,11 @@ def scheme(hurst: float, eta: float, steps: int) -> Scheme:
     kernel = np.concatenate([[0.0], weights[:-1]])
     spread = np.cumsum(kernel**2)
     within = (lags[:-1, None] + (np.arange(16) + 0.5) / 16) / steps
-    mean_root = np.exp(-(eta**2) * within ** (2 * hurst) / 8).mean(axis=1)
+    log_mean_root = logsumexp(-(eta**2) * within ** (2 * hurst) / 8, axis=1, b=1 / 16)
 
     with_last = np.append(np.correlate(weights, weights, "full")[steps:], 0.0)  # latest first
-    kept = (np.exp(with_last / 2) * mean_root[::-1]) @ weights / np.sqrt(steps)
-    loading = np.minimum(mean_root * np.exp(spread / 8), 1.0)
+    kept = np.exp(with_last / 2 + log_mean_root[::-1]) @ weights / np.sqrt(steps)
+    loading = np.exp(np.minimum(log_mean_root + spread / 8, 0.0))
     return Scheme(kernel, spread, loading, 1 - kept / _leverage(hurst, eta))
 
 

@@ -20,7 +20,7 @@ from minmc_xl.reference.variance import Variance, starting_variances
 _STEPS = 512
 _PATH_STEPS = 1 << 24
 """At an effort of 1."""
-_FEWEST_PATHS = 2048
+_FEWEST_PATHS = 1024
 _MOST_VARIANCE = 1e100
 
 

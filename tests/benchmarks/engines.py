@@ -71,6 +71,12 @@ def timed(model, rows, clock=time.process_time):
     return price, error, names, clock() - start
 
 
+def settled(peer, trade, curves):
+    """The peer's price and error, from denser grids if its usual ones leave over 1 bp."""
+    found = peer(columns(trade), curves, 1.0)
+    return found if found[1] < 0.01 else peer(columns(trade), curves, 1.7)
+
+
 def spread(values):
     return f"{np.nanmedian(values):.3f} / {np.nanmax(values):.3f}"
 
@@ -85,7 +91,7 @@ def prices(every):
     for title, model, peer, curves, book in cases():
         found = [timed(model, trades(trade, curves)) for trade in book]
         price, error, seconds = (np.array([f[k] for f in found]).ravel() for k in (0, 1, 3))
-        theirs = np.array([peer(columns(trade), curves, 1.0) for trade in book[::every]]).T
+        theirs = np.array([settled(peer, trade, curves) for trade in book[::every]]).T
         gaps = np.abs(price[::every] - theirs[0])
         honest = (gaps <= error[::every] + 2 * theirs[1]).sum()
         figures = (spread(values) for values in (seconds, 100 * error, 100 * theirs[1], 100 * gaps))

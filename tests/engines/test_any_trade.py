@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from minmc_xl.engines import catalogue
-from tests.engines.trades import BARRIER, PAYING, engine_named, lognormal, priced, trades
+from tests.engines.trades import ASIAN, BARRIER, PAYING, engine_named, lognormal, priced, trades
 from tests.reference.test_any_input import wild_contracts
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -36,6 +36,12 @@ def test_no_rows_give_no_prices(model):
     for engine in catalogue.engines_for(model):
         assert engine.value(rows).price.shape == (0,)
     assert catalogue.check(model, rows).price.shape == (0,)
+
+
+def test_a_variance_that_dies_stays_dead_in_the_simulation():
+    row = trades(ASIAN, kappa=0, sigma=5.5, v0=0.0127, expiry=4, first_fixing=3.9, strike=140)
+    price, error = engine_named("heston-asian", "simulation").value(row)
+    assert abs(price - priced("heston-asian", row)[0]) < 1.5 * error < 0.2
 
 
 def test_dividends_that_take_the_whole_spot_leave_no_price():

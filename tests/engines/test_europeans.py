@@ -4,6 +4,7 @@ import QuantLib as ql
 from scipy.stats import norm, poisson
 
 from minmc_xl.engines import catalogue
+from minmc_xl.reference import find
 from minmc_xl.reference.base import discount, take
 from minmc_xl.reference.market import EXERCISE
 from tests.engines.trades import VIX, lognormal, priced, trades
@@ -65,11 +66,19 @@ def test_rough_bergomi_digital_is_the_call_spread_on_the_same_paths():
     assert call + put == pytest.approx(np.exp(-0.03))
 
 
-def test_rough_bergomi_bumps_are_clean():
+def test_rough_bergomi_bumps_are_clean_across_the_forward():
     spots = 100 + np.array([0, -0.1, 0.1, -1, 1])
-    price = priced("rough-bergomi", trades(ROUGH, origin=0, spot=spots))[0]
+    price = priced("rough-bergomi", trades(ROUGH, origin=0, spot=spots, rate=0.01))[0]
     near, far = (price[1:].reshape(2, 2).sum(axis=1) - 2 * price[0]) / [0.01, 1]
     assert near == pytest.approx(far, rel=0.01)
+
+
+def test_rough_bergomi_with_a_huge_variance_is_nearly_the_share():
+    """A simulated call would miss the rare paths that hold all its value."""
+    rows = trades(ROUGH, eta=1e-3, v0=9, theta=9, expiry=10, strike=200)
+    price, error = find("rough-bergomi").check(rows.columns)
+    exact = priced("black-scholes", trades(MARKET, vol=3, expiry=10, strike=200))[0]
+    assert abs(price - exact) < 3 * error + 1e-3 < 0.02
 
 
 @pytest.mark.parametrize("model", MODELS)
