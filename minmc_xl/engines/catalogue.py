@@ -76,7 +76,7 @@ _ENGINES: dict[str | None, tuple[Engine, ...]] = {
         SlowEngine(
             "simulation",
             "simulation on three time grids, extrapolated",
-            rough_bergomi.by_definition,
+            rough_bergomi.without_variance,
             rough_bergomi.by_simulation,
             rough_bergomi.READ_OFF,
             rows_are_independent=True,

@@ -38,8 +38,13 @@ def lognormal_barrier(columns: Columns, up: Floats) -> Floats:
         np.maximum(sign * discount * (forward * shares - strike * cash), 0.0)
         for shares, cash in zip(chances(drift + up * deviation), chances(drift), strict=True)
     )
-    root = np.sqrt(drift**2 + 2 * columns["rate"] * expiry + 0j)  # imaginary for some rates below 0
-    at_hit = sum(np.exp(gap * (drift - r) + log_ndtr(r - gap)) for r in (root, -root))
+    interest = 2 * columns["rate"] * expiry
+    root = np.copysign(1.0, drift) * np.sqrt(drift**2 + interest + 0j)  # may be imaginary
+    large = drift + root
+    small = np.where(large == 0, 0.0, -interest / large)  # drift - root, without cancelling
+    at_hit = np.exp(gap * small + log_ndtr(root - gap)) + np.exp(
+        gap * large + log_ndtr(-root - gap)
+    )
     unhit = discount * survives_below(gap, drift)
     knock_in = np.maximum(european - out, 0.0) + rebate * unhit
     return np.where(columns["barrier_type"] % 2 == 1, knock_in, out + rebate * np.real(at_hit))

@@ -67,7 +67,7 @@ def _derivatives(v: Floats) -> tuple[Floats, Floats]:
     count = len(v)
     first, second = np.zeros((2, count, count))
     for node in range(count):
-        width = {0: 5, 1: 6, count - 3: 5, count - 2: 3, count - 1: 3}.get(node, 7)
+        width = {0: 5, 1: 6, count - 3: 6, count - 2: 5, count - 1: 4}.get(node, 7)
         start = min(max(node - width // 2, 0), count - width)
         weights = _stencil(start - node, width)
         first[node, start : start + width] = weights[1]

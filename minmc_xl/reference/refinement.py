@@ -27,9 +27,11 @@ Scheme = Callable[[Job, Job, float], Trial]
 _DENSER = 2**0.5
 _DEARER = 3.2
 """How much more work the next grid takes."""
-_AIMS = (1e-5, 0.4), (1e-4, 4.0)
+_AIMS = (1e-5, 0.4), (1e-4, 4.0), (2e-4, 8.0)
 """An error, and the seconds that one grid may take to get below it. Errors here are shares of
 the spot, or of the price where that is more."""
+_MOST_SECONDS = 10.0
+"""At any effort, so that a row always fits within a sheet's time limit."""
 _SIMULATED = 2e-4, 2e-3
 """Roughly a simulation's error: the first, plus the second times the deviation."""
 _LEAST_ERRORS = 4e-5, 4e-6, 2e-6
@@ -49,7 +51,10 @@ def refined(scheme: Scheme, job: Job, effort: float, like: Solution | None) -> S
     unsolved = Solution(job, spots * math.nan, spots * math.nan)
     if (like and np.isnan(like.price).all()) or not job.deviation > _LEAST_DEVIATION:
         return unsolved
-    aims = [(max(aim / max(effort, 1.0), 1.5 * _LEAST_ERRORS[-1]), most) for aim, most in _AIMS]
+    aims = [
+        (max(aim / max(effort, 1.0), 1.5 * _LEAST_ERRORS[-1]), min(effort * most, _MOST_SECONDS))
+        for aim, most in _AIMS
+    ]
     try:
         if like:
             price = scheme(job, like.job, _DENSER**like.level).values[0]
@@ -63,7 +68,7 @@ def refined(scheme: Scheme, job: Job, effort: float, like: Solution | None) -> S
             error = np.maximum(np.abs(fine.values - coarse.values).max(axis=0), least)
             next_seconds = _DEARER * fine.work
             worst = (error / sizes).max()
-            if not any(worst > aim and next_seconds < effort * most for aim, most in aims):
+            if not any(worst > aim and next_seconds < most for aim, most in aims):
                 break
             level, coarse = level + 1, fine
     except (RuntimeError, ValueError, ArithmeticError):  # a singular matrix, or values too large

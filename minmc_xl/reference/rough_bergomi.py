@@ -34,6 +34,8 @@ _STRIKES_AT_ONCE = 64
 _EASY_DEVIATION = 0.2
 _MOST_WORKLOAD = 8
 _MOST_CALL_VARIANCE = 2.0
+_LEAST_ETA = 1e-12
+"""An eta of 0 that stands among its bumps is simulated too, so that it shares their noise."""
 
 
 class Backend(NamedTuple):
@@ -65,6 +67,11 @@ def by_definition(columns: Columns, curves: CurvesByRow = None) -> Floats:
     return price
 
 
+def without_variance(columns: Columns, curves: CurvesByRow = None) -> Floats:
+    """Where there is nothing to simulate; else NaN."""
+    return by_definition({**columns, "eta": np.ones_like(columns["eta"])})
+
+
 @np.errstate(all="ignore")
 def _estimate(columns: Columns, *, effort: float, backend: Backend | None = None) -> base.Estimate:
     found = base.by_formula(by_definition, columns)
@@ -91,13 +98,14 @@ def settings(columns: Columns) -> Columns:
 
 def by_simulation(job: base.Job, effort: float, like: base.Solution | None = None) -> base.Solution:
     """Rows hold their `settings`, and may differ in `READ_OFF`."""
-    found = _estimate(job.columns, effort=effort * job["workload"])
+    columns = {**job.columns, "eta": np.maximum(job.columns["eta"], _LEAST_ETA)}
+    found = _estimate(columns, effort=effort * job["workload"])
     return base.Solution(job, found.price, found.error)
 
 
 def _smile(columns: Columns, effort: float, backend: Backend) -> Floats:
     """The fields of `Estimate` for rows that share their paths."""
-    hurst, eta, rho, expiry = (float(columns[n][0]) for n in ("hurst", "eta", "rho", "expiry"))
+    hurst, eta, expiry = (float(columns[name][0]) for name in ("hurst", "eta", "expiry"))
     forward = base.forward(columns)
     strikes = columns["strike"] / forward
     sides = (columns if "side" in columns else settings(columns))["side"]
@@ -125,6 +133,7 @@ def _smile(columns: Columns, effort: float, backend: Backend) -> Floats:
     floor = np.maximum(base.sign(columns) * (1 - strikes), 0.0)
     chance = np.clip(np.where(parity == 0, price, 1 - price), 0.0, 1.0)
     price = np.where(digital, chance, np.maximum(price + parity * (1 - strikes), floor))
+    error = np.minimum(error, np.where(digital, 1.0, np.minimum(strikes, 1.0)))  # the widest range
     found = np.stack([price, error, np.where(digital, np.nan, sides * delta + parity), delta_error])
     found *= np.where(digital, 1.0, forward) * base.discount(columns)
     found[2:] /= columns["spot"]

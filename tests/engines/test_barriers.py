@@ -116,6 +116,14 @@ def test_daily_rebates_and_cash_dividends_match_a_plain_simulation(terms):
     assert priced("heston-barrier", row)[0] == pytest.approx(theirs, abs=3 * noise)
 
 
+def test_a_variance_that_reverts_at_once_is_black_scholes():
+    """The drift of v then swamps its diffusion, which tries the differences at the grid's top."""
+    trade = BARRIER | {"strike": 600, "option_type": 1, "barrier": 70, "barrier_type": DOWN_OUT}
+    price, error = HESTON_GRID.value(trades(trade, kappa=114, theta=2, v0=2, sigma=1e-5))
+    exact = priced("black-scholes-barrier", trades(lognormal(trade, 2**0.5)))[0]
+    assert abs(price - exact) < error < 2e-3
+
+
 def test_flat_curves_change_nothing():
     bent = Curves(ZeroCurve((0.2, 0.5, 3), (0.03,) * 3), ZeroCurve.flat(0.01))
     rows = trades(BARRIER, [None, bent, None, bent], monitoring=[0, 0, 1, 1], rebate=2)
