@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import sys
 from pathlib import Path
 
 from minmc_xl.errors import InputError
@@ -50,4 +51,8 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if trained is None:  # under torchrun, only the first process reports
         return 0
-    return print_outcome(trained.model, trained.validation, trained.report, arguments.json)
+    status = print_outcome(trained.model, trained.validation, trained.report, arguments.json)
+    if trained.advice:
+        file = sys.stderr if arguments.json else sys.stdout
+        print("What to change:", *trained.advice, sep="\n  ", file=file)
+    return status

@@ -138,6 +138,31 @@ def test_a_control_variate_is_kept_only_where_it_helps(example, tmp_path):
     assert settled(tmp_path / "mine.toml").contract.control is False
 
 
+@pytest.mark.parametrize("payoff", ["cliquet", "lookback", "autocallable"])
+def test_the_examples_keep_the_usual_limits(payoff, example):
+    assert settled(example(payoff)).full_limits["price_excess_p99_bp"] == 10
+
+
+def test_default_limits_follow_the_payoffs_size_and_given_ones_stay(example):
+    given = "[validation.limits]\ndelta_excess_p99 = 0.05\n[quick.validation.limits]\n"
+    given += "price_reference_p99_bp = 7\n[ranges]"
+    path, found = example("cliquet", "black-scholes", (".toml", "[ranges]", given)), []
+    code = path.with_suffix(".py").read_text()
+    for units in (1e-4, 1e-3, 100, 1000):
+        path.with_suffix(".py").write_text(code.replace("return ", f"return {units} * "))
+        recipe = settled(path)
+        quick, full = recipe.validation.limits, recipe.full_limits
+        assert (quick["delta_excess_p99"], full["delta_excess_p99"]) == (0.05, 0.05)
+        assert (quick["price_reference_p99_bp"], quick["share_covered"]) == (7, 0.99)
+        limit = full["price_excess_p99_bp"]
+        assert quick["price_excess_p99_bp"] == pytest.approx(20 * limit, rel=0.1)
+        assert full["price_reference_p99_bp"] == pytest.approx(limit / 2, rel=0.1)
+        assert "unsized" not in recipes.as_table(recipe)
+        found.append(limit / units)
+    assert found[::2] == pytest.approx(found[1::2], rel=0.01)
+    assert found[0] == pytest.approx(20 * found[-1], rel=0.1)  # the two ends of the usual sizes
+
+
 def test_a_product_of_many_spots_is_no_mistake(example):
     edits = [(".py", CLIQUET, "return spots.prod(dim=0) ** (1 / len(spots))")]
     edits += [(".toml", "low = 1, high = 12", "low = 52, high = 52"), (".toml", "0.6", "0.2")]

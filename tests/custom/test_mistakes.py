@@ -18,6 +18,10 @@ CODE = {
     "return (spots - 1.05).clamp(min=0)": 'unit = "money"',
     "return spots * (spots < 4500)": 'unit = "money"',
     "return spots * (spots > 0.009)": 'unit = "money"',
+    "return (spots.flip(0) - before).clamp(min=0)": "looks ahead",
+    "return spots - spots.mean(dim=0)": "looks ahead: what it pays on fixing 0",
+    "return spots * (spots[-1] > 1.9 * spots)": "looks ahead",
+    "return torch.cat([spots[:-2], spots[-1:], spots[-1:]])[: len(spots)]": "looks ahead",
     "return spots / before": "set contract.notional",
 }
 RECIPE = [

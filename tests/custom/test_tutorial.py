@@ -77,7 +77,9 @@ def test_price_and_delta_agree_with_an_independent_simulation():
 def test_the_solved_coupon_puts_the_note_at_par():
     ((coupon,),) = written("SOLVE")
     assert simulated(coupon=coupon) == pytest.approx(1, abs=0.004)
-    assert coupon == pytest.approx(float(re.findall(r"about (0\.\d+)", TUTORIAL)[0]), abs=0.002)
+    stated = float(re.findall(r"about (0\.\d+)", TUTORIAL)[0])
+    assert coupon == pytest.approx(stated, abs=0.001)
+    assert simulated(coupon=stated) == pytest.approx(1, abs=0.0015)
 
 
 def test_a_trade_outside_the_ranges_is_refused():

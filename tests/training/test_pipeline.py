@@ -167,12 +167,14 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
         weights(small("black-scholes"), tmp_path)
 
 
-def test_a_failing_model_never_replaces_one_that_passed(trains, model_folder):
+def test_a_failing_model_never_replaces_one_that_passed(trains, model_folder, capsys):
     assert trains() == 0
+    assert "What to change" not in capsys.readouterr().out
     passed, before = minmc_xl.load("mine"), files(model_folder)
     assert set(before) == {"mine.onnx", "mine.html"}
 
     assert trains(limit=1e-9) == 1
+    assert "What to change:\n  Train in full, without --quick." in capsys.readouterr().out
     after = files(model_folder)
     assert after.items() > before.items()
     assert not open_model(model_folder / "mine.failed.onnx").card.passed

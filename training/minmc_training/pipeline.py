@@ -10,6 +10,7 @@ import onnx
 import torch
 
 from minmc_training import devices, distributed, export, recipes, sampling
+from minmc_training.advice import advice
 from minmc_training.custom import trial
 from minmc_training.fit import budget
 from minmc_training.fit.checkpoint import Checkpoint, decoded, encoded
@@ -40,6 +41,8 @@ class Trained:
     model: Model
     report: Path
     validation: Validation
+    advice: list[str]
+    """What to change, if a limit was missed."""
 
 
 def train(
@@ -161,7 +164,7 @@ def _judged(problem: Problem, space: Space, origin: Origin, folder: Path, truth:
     if validation.passed:
         for suffix in ("onnx", "html"):
             (folder / f"{recipe.name}.failed.{suffix}").unlink(missing_ok=True)
-    return Trained(model, report, validation)
+    return Trained(model, report, validation, advice(recipe, validation, float(origin["seconds"])))
 
 
 def _graph(problem: Problem, space: Space) -> export.Graph:

@@ -4,9 +4,18 @@ import math
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from minmc_training.custom import process, product
-from minmc_training.recipes import QUICK_LOOSENING, Contract, Parameter, Range, Term, is_code
+from minmc_training.recipes import (
+    QUICK_LOOSENING,
+    Contract,
+    Parameter,
+    Range,
+    Recipe,
+    Term,
+    is_code,
+)
 from minmc_xl.surrogate.card import Name
 
 MOST_FIXINGS = 1300
@@ -17,6 +26,13 @@ _RESERVED = {
 }
 _SOONEST = 0.01
 _USUAL_SETS = 150_000
+_LIMITS = {"price_excess_p99_bp": 10, "price_reference_p99_bp": 5, "delta_excess_p99": 0.05}
+_USUAL_SIZES = (0.05, 1.0)
+"""`_LIMITS` are for a payoff whose size is such a share of the spot or notional."""
+
+
+class _Limits(msgspec.Struct, frozen=True):
+    limits: dict[str, float] = {}
 
 
 class _Declared(msgspec.Struct):
@@ -26,6 +42,7 @@ class _Declared(msgspec.Struct):
     terms: dict[Name, Term] = {}
     parameters: dict[Name, Parameter] = {}
     contract: Contract = Contract()
+    validation: _Limits = _Limits()
 
 
 def defaults(table: dict[str, Any], quick: bool) -> dict[str, Any]:
@@ -54,8 +71,9 @@ def defaults(table: dict[str, Any], quick: bool) -> dict[str, Any]:
     total = (1.2e10 if lognormal else 1.2e9 if rough else 5e9) / max(fixings, 12)
     paths = max(2 ** round(math.log2(total / _USUAL_SETS)), 256)
     sets, batch = round(total / paths), 512 if lognormal else 1024
-    limits = {"price_excess_p99_bp": 10, "price_reference_p99_bp": 5, "delta_excess_p99": 0.05}
+    limits = {name: limit * (QUICK_LOOSENING if quick else 1) for name, limit in _LIMITS.items()}
     return {
+        "unsized": [name for name in limits if name not in declared.validation.limits],
         "description": table.get("name", ""),
         "contract": {},
         "ranges": msgspec.to_builtins(ranges),
@@ -69,10 +87,34 @@ def defaults(table: dict[str, Any], quick: bool) -> dict[str, Any]:
         "fit": {"steps": 2500 if quick else 36_000, "batch": 512 if quick else batch, "rate": 0.01},
         "validation": {
             "points": (200 if quick else 1000) // (4 if rough else 1),
-            "limits": {"share_covered": 0.99}
-            | {name: QUICK_LOOSENING * limit if quick else limit for name, limit in limits.items()},
+            "limits": {"share_covered": 0.99} | limits,
         },
     }
+
+
+def with_sized_limits(recipe: Recipe, size: float) -> Recipe:
+    """The default limits, in proportion for a payoff that is unusually small or large.
+
+    `size` is the standard deviation of its discounted cash flows, over the paths and the ranges.
+    """
+    low, high = _USUAL_SIZES
+    factor = size / min(max(size, low), high) or 1
+
+    def sized(limits: dict[str, float], names: tuple[str, ...]) -> dict[str, float]:
+        return {
+            name: float(f"{factor * limit:.2g}") if name in names else limit
+            for name, limit in limits.items()
+        }
+
+    return replace(
+        recipe,
+        validation=replace(
+            recipe.validation, limits=sized(recipe.validation.limits, recipe.unsized)
+        ),
+        full_limits=sized(recipe.full_limits, recipe.full_unsized),
+        unsized=(),
+        full_unsized=(),
+    )
 
 
 def _check(declared: _Declared) -> None:

@@ -143,9 +143,7 @@ class CustomProduct(Product):
                 weights = _control_weights(arguments["spots"][-1], inputs)
             flows = self.flows(arguments)
             means = flows.mean(dim=-1) if weights is None else torch.linalg.vecdot(flows, weights)
-            times = arguments["times"][-len(flows) :]
-            discounts = (-inputs["rate"].T * times).exp().float()
-            labels.append((means * discounts[..., 0]).sum(dim=0))
+            labels.append((means * discounts(inputs, arguments, len(flows))[..., 0]).sum(dim=0))
         return torch.stack(labels) / (self._contract.notional or 1)
 
     def coordinates(
@@ -184,6 +182,11 @@ class CustomProduct(Product):
         rows = torch.broadcast_tensors(*features)
         matrix = stack(rows) if len(rows[0]) == 1 else torch.stack(rows).float()
         return {"features": matrix, "scale": scale}, measures
+
+
+def discounts(inputs: Tensors, arguments: Tensors, count: int) -> Tensor:
+    """From the last `count` fixings to today, as (count, sets, 1)."""
+    return (-inputs["rate"].T * arguments["times"][-count:]).exp().float()
 
 
 def as_input(name: str, term: Term) -> Input:

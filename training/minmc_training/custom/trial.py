@@ -7,14 +7,15 @@ from msgspec.structs import replace
 from torch import Tensor
 
 from minmc_training import sampling
+from minmc_training.custom import defaults
 from minmc_training.custom.process import CustomProcess
-from minmc_training.custom.product import CustomProduct
+from minmc_training.custom.product import CustomProduct, discounts
 from minmc_training.fit import labels
 from minmc_training.interfaces import Tensors
 from minmc_training.problem import Problem
 from minmc_training.recipes import Contract, Recipe
 from minmc_training.simulation.normals import Normals
-from minmc_training.simulation.paths import Paths
+from minmc_training.simulation.paths import EXTREMES, Paths
 from minmc_training.spaces.general import TWIN_WEIGHT
 from minmc_xl.errors import InputError
 
@@ -24,11 +25,14 @@ _CONTROL_MUST_LEAVE = 0.8
 """Of the labels' variance, to pay for itself."""
 _OTHER_SPOTS = (2.0, 2.0**7, 2.0**20, 2.0**-8)
 """Wide enough to cross any level that is written into the code. Powers of 2 round nothing."""
+_OTHER_FUTURES = (1.0, 0.5, 2.0)
+"""Later fixings are swapped for another path's, times each of these, to cross any level."""
+_BY_FIXING = ("spots", *EXTREMES, "state")
 _IN_MONEY = ("spots", "highs", "lows", "spot")
 
 
 def settled(problem: Problem, device: torch.device) -> Recipe:
-    """The recipe with its control variate and twins decided. Raises `InputError` for a mistake."""
+    """The recipe with its control, twins and limits decided. A mistake is an `InputError`."""
     recipe, payoff = problem.recipe, problem.product
     noise = sampling.generator(recipe.seed, sampling.TRIAL)
     blocks = list(_blocks(problem))
@@ -38,7 +42,7 @@ def settled(problem: Problem, device: torch.device) -> Recipe:
                 last = fixing.log_spot
             _check_spots(problem, inputs, last.exp())
         return recipe
-    pays = False
+    pays, present_values = False, []
     for inputs in blocks:
         paths = _paths(problem, inputs, noise, torch.device("cpu"))
         arguments = next(payoff.arguments(inputs, paths))
@@ -46,8 +50,10 @@ def settled(problem: Problem, device: torch.device) -> Recipe:
         before = {name: value.clone() for name, value in arguments.items()}
         flows = payoff.flows(arguments).clone()
         _check_flows(payoff, inputs, arguments, before, flows)
+        _check_foresight(payoff, arguments, flows)
         _check_scaling(recipe, payoff, arguments, flows)
         pays |= bool(flows.any())
+        present_values.append((flows * discounts(inputs, arguments, len(flows))).sum(dim=0))
     if not pays:
         raise InputError(f"{recipe.payoff} paid nothing on any path; check it, and the ranges")
     if device.type != "cpu":
@@ -63,7 +69,8 @@ def settled(problem: Problem, device: torch.device) -> Recipe:
         mean, difference = _noise(_with(recipe, twins=True))
         useful = bool(payoff.within_row) and TWIN_WEIGHT**2 * difference <= mean
         recipe = _with(recipe, twins=useful)
-    return recipe
+    size = float(torch.cat(present_values).double().std()) / (contract.notional or 1)
+    return defaults.with_sized_limits(recipe, size)
 
 
 def _blocks(problem: Problem) -> Iterator[Tensors]:
@@ -126,6 +133,27 @@ def _check_flows(
         )
 
 
+def _check_foresight(payoff: CustomProduct, arguments: Tensors, flows: Tensor) -> None:
+    """A cash flow may depend only on what is known when it is paid. Each path tests one date."""
+    dates, sets, paths = flows.shape
+    if dates == 1:
+        return
+    today = torch.arange(sets * paths).view(sets, paths) % (dates - 1)
+    later = torch.arange(dates)[:, None, None] > today
+    for factor in _OTHER_FUTURES:
+        changed = dict(arguments)
+        for name in arguments.keys() & _BY_FIXING:
+            value = arguments[name]
+            unknown = later[:, None] if name == "state" else later
+            changed[name] = torch.where(unknown, factor * value.roll(1, dims=-1), value)
+        if (moved := _apart(payoff.flows(changed), flows) & ~later).any():
+            raise InputError(
+                f"{payoff.function.name} looks ahead: what it pays on fixing "
+                f"{int(moved.nonzero()[0, 0])} (from 0, of {dates}) depends on a later one; pay "
+                "it on the last fixing that it depends on"
+            )
+
+
 def _check_scaling(
     recipe: Recipe, payoff: CustomProduct, arguments: Tensors, flows: Tensor
 ) -> None:
@@ -158,9 +186,11 @@ def _differ(found: Tensor, wanted: Tensor) -> bool:
     """Rounding may put a very few paths on the other side of a level."""
     if found.shape != wanted.shape:
         return True
-    size = float(wanted.abs().mean())
-    apart = ~torch.isclose(found, wanted, rtol=1e-3, atol=1e-3 * size + 1e-9)
-    return bool(apart.any(dim=0).float().mean() > 1e-3)
+    return bool(_apart(found, wanted).any(dim=0).float().mean() > 1e-3)
+
+
+def _apart(found: Tensor, wanted: Tensor) -> Tensor:
+    return ~torch.isclose(found, wanted, rtol=1e-3, atol=1e-3 * float(wanted.abs().mean()) + 1e-30)
 
 
 def _with(recipe: Recipe, **settings: bool) -> Recipe:

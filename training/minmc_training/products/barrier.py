@@ -8,7 +8,7 @@ from torch import Tensor
 from minmc_training import market
 from minmc_training.interfaces import Draws, Measure, Product, Summarise, Tensors, stack
 from minmc_training.products import options
-from minmc_training.simulation.paths import Fixing, Paths
+from minmc_training.simulation.paths import Paths
 from minmc_xl.surrogate.card import Input
 
 DAYS_A_YEAR = 252
@@ -87,10 +87,12 @@ class Barrier(Product):
 
     def mean_cash_flows(self, inputs: Tensors, paths: Paths) -> Tensor:
         """Both the knock-out and the knock-in, whichever the contract is."""
-        extremes = tuple(paths.full(0) for _ in range(4))
-        for fixing in paths.fixings():
-            extremes = paths.fused(_observe)(extremes, fixing)
-        observed = (torch.expm1(fixing.log_spot[0]), *extremes)
+        daily = (paths.full(0), paths.full(0))
+        for fixing in paths.fixings(since_today=True):
+            daily = paths.fused(_observe)(fixing.log_spot, *daily)
+        assert fixing.low is not None
+        assert fixing.high is not None
+        observed = (torch.expm1(fixing.log_spot[0]), fixing.low[0], fixing.high[0], *daily)
         terms = (
             inputs["strike"] / inputs["spot"] - 1,
             options.sign_of(inputs),
@@ -160,18 +162,9 @@ def _days(expiry: Tensor) -> Tensor:
     return (DAYS_A_YEAR * expiry).round().clamp(min=1)
 
 
-def _observe(extremes: tuple[Tensor, ...], fixing: Fixing) -> tuple[Tensor, ...]:
-    """The lowest and highest so far: continuously, and then on the dates."""
-    assert fixing.low is not None
-    assert fixing.high is not None
-    (log_spot,), (lowest,), (highest,) = fixing.log_spot, fixing.low, fixing.high
-    low, high, daily_low, daily_high = extremes
-    return (
-        torch.minimum(low, lowest),
-        torch.maximum(high, highest),
-        torch.minimum(daily_low, log_spot),
-        torch.maximum(daily_high, log_spot),
-    )
+def _observe(log_spots: Tensor, low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
+    (log_spot,) = log_spots
+    return torch.minimum(low, log_spot), torch.maximum(high, log_spot)
 
 
 def _out_and_in(

@@ -195,6 +195,9 @@ class Recipe(_Table, frozen=True, kw_only=True):
     """The SHA-256 of each file of code."""
     full_limits: dict[str, float] = {}
     """Set by `load` for a quick run: the limits that it is not held to."""
+    unsized: tuple[str, ...] = ()
+    full_unsized: tuple[str, ...] = ()
+    """The defaults among both sets of limits, until the trial scales them to a user's payoff."""
     folder: str | None = None
     """Where that code is. Only `load` sets this, so that a card can never have code run."""
 
@@ -211,7 +214,16 @@ class Recipe(_Table, frozen=True, kw_only=True):
         return bool(self.full_limits)
 
 
-_OMITTED_IF_EMPTY = ("terms", "contract", "parameters", "process", "sources", "full_limits")
+_OMITTED_IF_EMPTY = (
+    "terms",
+    "contract",
+    "parameters",
+    "process",
+    "sources",
+    "full_limits",
+    "unsized",
+    "full_unsized",
+)
 
 
 def is_code(name: object) -> bool:
@@ -244,7 +256,9 @@ def load(recipe: str | Path, variant: Variant | None = None) -> Recipe:
         full = _completed(table, path)
         overlay = overlays["quick"] or ({} if full.is_own else _default_quick(full))
         quick = _completed(_overlaid(table, overlay), path, quick=True)
-        return msgspec.structs.replace(quick, full_limits=full.validation.limits)
+        return msgspec.structs.replace(
+            quick, full_limits=full.validation.limits, full_unsized=full.unsized
+        )
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path.name}: {_plain(error)}") from None
 

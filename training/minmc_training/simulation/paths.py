@@ -4,7 +4,8 @@ As in Savine (2018, "Modern Computational Finance", chapter 6), a product declar
 observables, and a process fills them. The market's carry is applied here, outside the process.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ class Fixing(NamedTuple):
     log_spot: Tensor
     low: Tensor | None
     high: Tensor | None
-    """The continuous extremes since the date before, where the product observes them."""
+    """The continuous extremes, where the product observes them."""
     state: tuple[Tensor, ...]
 
 
@@ -55,28 +56,34 @@ class Paths:
         """Years, as (dates, sets, 1) in float64."""
         self.fused, self.full = self._simulator.fused, self._simulator.full
 
-    def fixings(self) -> Iterator[Fixing]:
-        """The paths date by date, so that a product stores only what it needs."""
+    def fixings(self, *, since_today: bool = False) -> Iterator[Fixing]:
+        """The paths date by date, so that a product stores only what it needs.
+
+        Extremes are those since the date before, or else `since_today`.
+        """
         simulator, process = self._simulator, self._process
         inputs, normals, periods = simulator.inputs, simulator.normals, len(simulator.periods)
         carry = ((inputs["rate"] - inputs["dividend"]) * simulator.periods).float()
-        unused = [None] * periods
 
-        def by_asset(draws: list[Tensor]) -> Tensor:
-            return torch.stack(draws, dim=1) if len(draws) > 1 else draws[0][:, None]
+        def drawn(draw: Callable[[int], Tensor], wanted: bool) -> Sequence[Tensor | None]:
+            """For each period, (assets, blocks, paths)."""
+            if not wanted:
+                return [None] * periods
+            draws = [draw(periods) for _ in range(process.assets)]
+            return (torch.stack(draws, dim=1) if len(draws) > 1 else draws[0][:, None]).unbind()
 
-        assets = range(process.assets)
-        own = by_asset([normals.factor(periods) for _ in assets]) if process.has_law else unused
-        below, above = (
-            by_asset([_exponentials(normals, periods) for _ in assets])
-            if side in self._extremes
-            else unused
-            for side in EXTREMES
-        )
+        lows, highs = (side in self._extremes for side in EXTREMES)
+        own = drawn(normals.factor, process.has_law)
+        below = drawn(partial(_exponentials, normals), lows)
+        # A whole path's high and low lie in different time steps, so one draw serves both.
+        shared = since_today and lows and highs
+        above = below if shared else drawn(partial(_exponentials, normals), highs)
         moves = zip(process.steps(simulator), carry, own, below, above, strict=True)
         log_spot = torch.zeros((process.assets, *simulator.shape), device=simulator.device)
+        low = high = None
         for count in simulator.periods_by_date:
-            low = high = None
+            if not since_today:
+                low = high = None
             for move in islice(moves, count):
                 log_spot, low, high = self.fused(_advance)(log_spot, low, high, *move)
             yield Fixing(log_spot, low, high, move[0].state)
@@ -128,19 +135,24 @@ def _advance(
     half = change / 2
     middle, square = log_spot + half, half * half
     if below is not None:
-        lowest = middle - _reach(step, square, for_sets(below, sets), -1)
+        excursion, tilt = _excursion(step, square, for_sets(below, sets))
+        lowest = middle - (square + excursion / tilt).sqrt()
         low = lowest if low is None else torch.minimum(low, lowest)
     if above is not None:
-        highest = middle + _reach(step, square, for_sets(above, sets), 1)
+        if above is not below:
+            excursion, tilt = _excursion(step, square, for_sets(above, sets))
+        highest = middle + (square + excursion * tilt).sqrt()
         high = highest if high is None else torch.maximum(high, highest)
     return following, low, high
 
 
-def _reach(step: Step, square: Tensor, exponential: Tensor, side: int) -> Tensor:
-    """From the middle of a bridge's ends to its extreme. `square` is half their gap, squared."""
+def _excursion(step: Step, square: Tensor, exponential: Tensor) -> tuple[Tensor, Tensor | float]:
+    """What a bridge adds to `square`, half the gap between its ends squared, to reach an extreme.
+
+    And the variance on the way to a high, over what it is between the ends.
+    """
     excursion = 0.5 * exponential * step.diffusion
-    if step.spot_variance_slope is not None:
-        # On the way to an extreme, the variance differs from what it is between the ends.
-        rise = (0.5 * side * step.spot_variance_slope) * (square + excursion).sqrt()
-        excursion = excursion * (rise / (step.diffusion + 1e-30)).clamp(-1, 1).exp()
-    return (square + excursion).sqrt()
+    if step.spot_variance_slope is None:
+        return excursion, 1.0
+    rise = 0.5 * step.spot_variance_slope * (square + excursion).sqrt()
+    return excursion, (rise / (step.diffusion + 1e-30)).clamp(-1, 1).exp()
