@@ -24,7 +24,7 @@ _FEWEST_POINTS, _MOST_POINTS = 10, 1_000_000
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help="a model's name, or an .onnx file")
     parser.add_argument(
-        "--recipe", type=Path, help="for your own payoff: the recipe file, with its code beside it"
+        "--recipe", type=Path, help="for your own code: the recipe file, with its code beside it"
     )
     parser.add_argument("--points", type=int, help="how many to draw; by default the recipe's")
     parser.add_argument("--seed", type=int, help="repeats a validation; by default a new one")
@@ -62,8 +62,6 @@ def run(arguments: argparse.Namespace) -> int:
     from minmc_training.validation import truth_for, validate
 
     recipe = _recipe_of(card, arguments.recipe)
-    if arguments.search and not model.reference:
-        raise InputError(f"{card.name} has no reference pricer to search with; leave out --search")
     count = arguments.points or recipe.validation.points
     seed = secrets.randbits(32) if arguments.seed is None else arguments.seed
     fresh = arguments.fresh or arguments.points is not None or arguments.seed is not None
@@ -80,13 +78,13 @@ def _recipe_of(card: Card, file: Path | None) -> "Recipe":
     if not card.recipe:
         raise InputError(f"{card.name} was not trained from a recipe, so it has no reference")
     recipe = recipes.from_table(card.recipe)
-    if not recipe.is_own:
+    if not recipe.has_code:
         if file:
-            raise InputError(f"{card.name} has a reference pricer, so it takes no --recipe")
+            raise InputError(f"{card.name} runs no code of your own, so it takes no --recipe")
         return recipe
     if file is None:
         raise InputError(
-            f"{card.name} is validated by simulating its own payoff, which a model file does not "
+            f"{card.name} is validated by simulating its own code, which a model file does not "
             "hold; give --recipe FILE.toml"
         )
     return recipes.with_code_of(recipe, recipes.load(file), card.name)

@@ -16,19 +16,20 @@ from minmc_xl.surrogate.card import Card, Limit
 
 
 def stand_in(name, answer, **card):
-    """A bundled recipe's model that answers `answer(columns)`, and refuses where that is NaN."""
+    """A recipe's model that answers `answer(columns)`, and refuses where that is NaN."""
     recipe = recipes.load(name)
     problem = Problem(recipe)
     spans = {item.name: recipe.ranges.get(item.name, item) for item in problem.inputs}
+    derived = (Limit(name, *span) for name, span in recipe.domain.items() if recipe.is_own)
     fields = {
-        "name": name,
+        "name": recipe.name,
         "description": recipe.description,
         "inputs": problem.inputs,
         "output": "implied_vol" if problem.product.european else "price",
         "european": problem.product.european,
-        "domain": tuple(Limit(name, span.low, span.high) for name, span in spans.items()),
+        "domain": (*(Limit(name, span.low, span.high) for name, span in spans.items()), *derived),
         "reference": recipe.reference,
-        "recipe": msgspec.to_builtins(recipe),
+        "recipe": recipes.as_table(recipe),
     }
 
     def evaluate(book, what, reach):
@@ -40,7 +41,7 @@ def stand_in(name, answer, **card):
     return SimpleNamespace(
         card=Card(**fields | card),
         reference=find(recipe.reference),
-        path=Path(f"{name}.onnx"),
+        path=Path(f"{recipe.name}.onnx"),
         sha256="ab" * 32,
         network=SimpleNamespace(measures=lambda matrix: matrix),
         evaluate=evaluate,

@@ -1,19 +1,21 @@
 import dataclasses
+import json
 
 import numpy as np
 import pytest
 
 import minmc_xl
-from minmc_training import recipes, sampling
+from minmc_training import recipes, sampling, train
 from minmc_training.validation import figures, strikes, truth_for, validate
 from minmc_training.validation.comparison import book_of, from_network, price_errors
 from minmc_training.validation.cube import Cube
-from minmc_training.validation.pricers import Pricers
+from minmc_training.validation.pricers import ReferencePricers
 from minmc_training.validation.truth import measure
+from minmc_xl.cli import main
 from minmc_xl.engines.interface import Prices
-from minmc_xl.errors import InputError
-from minmc_xl.reference import base
-from tests.validation.stand_ins import altered, black_scholes
+from minmc_xl.reference import base, find
+from tests.training.pairs import recipe_for
+from tests.validation.stand_ins import altered, black_scholes, stand_in
 
 HESTON = ("kappa", "theta", "sigma", "rho", "v0")
 FOUND_BY_HAND = {
@@ -118,11 +120,13 @@ def test_the_worst_is_never_below_that_of_the_random_points():
 
 
 def test_finalists_are_priced_again_and_count_beyond_twice_the_references_error(monkeypatch):
-    quick, best = Pricers.quick, Pricers.best
-    monkeypatch.setattr(Pricers, "quick", lambda *a: Prices(quick(*a).price - 5, quick(*a).error))
-    monkeypatch.setattr(
-        Pricers, "best", lambda *a: Prices(best(*a).price - 1, best(*a).error + 0.1)
-    )
+    quick, best = ReferencePricers.quick, ReferencePricers.best
+
+    def shifted(pricer, by, error):
+        return lambda *given: Prices(pricer(*given).price - by, pricer(*given).error + error)
+
+    monkeypatch.setattr(ReferencePricers, "quick", shifted(quick, 5, 0))
+    monkeypatch.setattr(ReferencePricers, "best", shifted(best, 1, 0.1))
     result = run(black_scholes(within_domain(lambda columns: 0.0)), 200)
     assert np.nanmax(result.search.tried.errors["price"].signed) == pytest.approx(500)
     assert result.errors["price_worst_bp"] == pytest.approx(100 - 2 * 10, rel=1e-3)
@@ -179,8 +183,7 @@ def test_a_limit_on_the_worst_error_fails_a_model_that_random_points_pass():
     model = black_scholes(in_a_corner, limits=limits)
     assert [item.name for item in run(model).outcomes if not item.met] == ["iv_worst_bp"]
     assert not run(model, 0).passed
-    with pytest.raises(InputError, match="not measured for your own payoff"):
-        figures.require_measurable({"price_worst_bp": 10}, True)
+    figures.require_measurable({"price_worst_bp": 10}, True)
 
 
 def test_the_report_leads_with_the_worst_error_and_says_that_it_has_no_limit():
@@ -209,3 +212,58 @@ def test_the_report_names_what_priced_each_part_and_limits_that_were_loosened():
     bates = minmc_xl.load("bates")
     loosened = bates.card.limits["iv_rms_bp"] > 3
     assert ("set after its errors" in run(bates, 0, count=20).report(bates)) == loosened
+
+
+OWN_PUT = """
+name = "put"
+dynamics = "black-scholes"
+payoff = "put.py:payoff"
+terms = { strike = { unit = "money", low = 0.8, high = 1.2 } }
+validation = { limits = { price_worst_bp = 100 } }
+
+[ranges]
+vol = { low = 0.1, high = 0.4 }
+expiry = { low = 0.25, high = 1 }
+fixings = { low = 1, high = 4 }
+rate = { low = 0, high = 0.05 }
+dividend = { low = 0, high = 0.03 }
+"""
+
+
+@pytest.mark.parametrize("notional", [None, 1000])
+def test_a_users_payoff_is_searched_by_simulation(tmp_path, notional):
+    contract = f"[contract]\nnotional = {notional}" if notional else ""
+    (tmp_path / "put.toml").write_text(OWN_PUT + contract)
+    code = f"def payoff(spots, strike):\n    return {notional or 1} * (strike - spots[-1]).relu()"
+    (tmp_path / "put.py").write_text(code)
+
+    def answer(columns):
+        """300 bp too high at the highest vol, strike and rate."""
+        spot = columns["spot"]
+        put = find("black-scholes").exact({**columns, "option_type": 1 + 0 * spot})
+        corner = columns["vol"] / 0.4 * columns["strike"] / (1.2 * spot) * columns["rate"] / 0.05
+        price = (put / spot + 0.03 * corner**4) * (notional or spot)
+        return {"price": price, "delta": 0 * price}
+
+    model = stand_in(tmp_path / "put.toml", answer, limits={"price_worst_bp": 200})
+    result = validate(model, truth_for(recipes.load(tmp_path / "put.toml"), 10, 1), 150)
+    assert result.errors["price_max_bp"] < 150
+    assert result.errors["price_worst_bp"] == pytest.approx(300, abs=3)
+    assert not result.passed
+    tried = result.search.tried.points
+    waits = tried["first_fixing"] / tried["expiry"] * tried["fixings"]
+    assert (waits.min(), waits.max()) == pytest.approx(
+        model.card.recipe["domain"]["wait"], rel=1e-4
+    )
+    assert "16 simulations of" in result.search.best_method
+
+
+def test_a_pair_with_no_pricer_is_searched_by_the_command(tmp_path, capsys):
+    model = train(recipe_for(tmp_path, "own", "european"), tmp_path, "cpu", progress=False).model
+    words = ["--recipe", str(tmp_path / "pair.toml")]
+    words += ["--points", "10", "--out", str(tmp_path / "again.html"), "--json"]
+    capsys.readouterr()
+    assert main(["validate", str(model.path), *words]) == 0
+    summary = json.loads(capsys.readouterr().out)
+    assert summary["search"]["points"] == 10
+    assert summary["errors"]["price_worst_bp"] >= summary["errors"]["price_excess_max_bp"] > 0

@@ -64,11 +64,10 @@ def from_network(model: Model, points: Columns, what: What = "price") -> dict[st
     return model.evaluate(book_of(model, points), what, "network").values
 
 
-def price_errors(
-    model: Model, points: Columns, wanted: Floats, own: Floats, notional: float | None = None
-) -> dict[str, Errors]:
+def price_errors(model: Model, points: Columns, wanted: Floats, own: Floats) -> dict[str, Errors]:
     """Of `price`, and for a European of `iv`, against prices with errors of their own."""
-    price, size = from_network(model, points)["price"], notional or points["spot"]
+    price = from_network(model, points)["price"]
+    size = model.card.recipe.get("contract", {}).get("notional") or points["spot"]
     errors = {"price": Errors(BP * (price - wanted) / size, BP * own / size)}
     if model.card.european:
         # A price with no implied vol is wrong by the whole of the true one.
@@ -86,7 +85,7 @@ def compare(model: Model, truth: Truth, bumped: int, jobs: int = 1) -> Compariso
     points = base.take(truth.points, rows)
     wanted, own, delta, delta_own = (values[rows] for values in truth.values)
 
-    errors = price_errors(model, points, wanted, own, truth.notional)
+    errors = price_errors(model, points, wanted, own)
     ours = from_network(model, points, "greeks")
     ours = {name: np.nan_to_num(values, nan=np.inf) for name, values in ours.items()}
     relative = points["spot"] / (truth.notional or points["spot"])

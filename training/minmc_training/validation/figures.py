@@ -111,13 +111,14 @@ def require_measurable(limits: Iterable[str], own: bool) -> None:
     """Refuse, before a run, a limit that no model could meet. `own` is for a user's payoff."""
     statistics = (*Summary._fields[1:], "excess_rms", "excess_p99", "excess_max", "reference_p99")
     known = [*_SHARES, *(f"price_{key}_bp" for key in statistics), "delta_p99", "delta_excess_p99"]
+    known += ["price_worst_bp"]
     with_pricer = [f"iv_{key}_bp" for key in statistics]
     with_pricer += [f"{name}_{key}" for name in GREEKS[1:] for key in ("p99", "excess_p99")]
     with_pricer += [f"{name}_near_barrier_p99" for name in GREEKS]
     with_pricer += ["parity_p99_bp", "parity_max_bp", *(goal.figure for goal in GOALS)]
     with_pricer += [f"{kind}_violations" for kind in ("bound", "butterfly", "calendar")]
     for name in limits:
-        if own and name in with_pricer:
+        if own and name in with_pricer and name not in known:
             raise InputError(f"validation.limits: {name} is not measured for your own payoff")
         if name not in (*known, *with_pricer):
             (nearest,) = difflib.get_close_matches(name, known + with_pricer, 1, cutoff=0)

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from functools import partial
+from typing import Protocol
 
 import joblib
 import numpy as np
 
-from minmc_training.validation.truth import DEFAULT_EFFORT, reference_named
+from minmc_training.validation.truth import reference_named
 from minmc_xl.arrays import Columns, Floats
 from minmc_xl.engines.catalogue import engines_for
 from minmc_xl.engines.formulas import Bound
@@ -29,14 +30,30 @@ def is_slow(name: str | None, points: Columns) -> bool:
     return bool(np.any(answered, axis=0).sum() < len(some) / 2)
 
 
-class Pricers:
-    """Of the reference `name`. Grids and simulations run in `jobs` processes."""
+class Pricers(Protocol):
+    """What a search asks of a reference. A price is NaN where it has none."""
 
-    def __init__(self, name: str, jobs: int) -> None:
-        self._name, self._jobs = name, jobs
-        self._reference = reference_named(name, "the recipe")
+    quick_methods: Counter[str]
+    """How many points `quick` has priced by each method."""
+    best_method: str
+
+    def quick(self, points: Columns) -> Prices:
+        """For the many points of the search."""
+
+    def best(self, points: Columns) -> Prices:
+        """For its few finalists."""
+
+
+class ReferencePricers:
+    """Those of the reference `name`. Grids and simulations run in `jobs` processes."""
+
+    def __init__(self, name: str, effort: float, jobs: int) -> None:
+        self._name, self._effort, self._jobs = name, effort, jobs
+        self._reference = reference = reference_named(name, "the recipe")
         self.quick_methods: Counter[str] = Counter()
-        """How many points `quick` has priced by each method."""
+        self.best_method = reference.description
+        if reference.estimate:
+            self.best_method += f", at an effort of {effort:g}"
 
     @np.errstate(all="ignore")
     def quick(self, points: Columns) -> Prices:
@@ -51,11 +68,11 @@ class Pricers:
             self._count(self._reference.description, found[0, rest])
         return Prices(*found)
 
-    def best(self, points: Columns, effort: float = DEFAULT_EFFORT) -> Prices:
+    def best(self, points: Columns) -> Prices:
         """By the method that prices the test points."""
         if self._reference.estimate is None:
             return Prices(*self._reference.check(points))
-        return Prices(*self._estimates(points, effort))
+        return Prices(*self._estimates(points, self._effort))
 
     def _count(self, method: str, prices: Floats) -> None:
         self.quick_methods += Counter({method: int(np.isfinite(prices).sum())})

@@ -42,7 +42,7 @@ def render_report(validation: "Validation", model: Model) -> str:
     card, comparison = model.card, validation.comparison
     sections = [verdict_section(validation, model), _identity(validation, model)]
     if validation.search:
-        sections.append(_search(validation.search, model))
+        sections.append(_search(validation.search, model, comparison.unit))
     if len(comparison.reference_price):
         sections += [
             _errors(comparison, model),
@@ -84,8 +84,7 @@ def _identity(validation: "Validation", model: Model) -> Section:
     return Section("What was tested", [method, Facts(facts)])
 
 
-def _search(search: Search, model: Model) -> Section:
-    assert model.reference
+def _search(search: Search, model: Model, unit: str) -> Section:
     card = model.card
     carry = next(((row.low, row.high) for row in card.domain if row.name == "carry"), USUAL_CARRY)
     method = (
@@ -98,14 +97,15 @@ def _search(search: Search, model: Model) -> Section:
         "Points searched": len(search.tried),
         "Priced by": "; ".join(f"{name}: {count:,}" for name, count in search.methods.items()),
         "Left unpriced by the reference": int(np.isnan(search.tried.reference_price).sum()),
-        f"The worst {FINALISTS}, priced again by": model.reference.description
-        + f", at an effort of {search.effort:g}" * bool(model.reference.estimate),
-        "Usual rates": f"a rate of {USUAL_RATES[0]:.0%} to {USUAL_RATES[1]:.0%}, less a dividend "
-        f"yield that leaves {carry[0]:.0%} to {carry[1]:.0%}. Lower rates scale prices up, and "
-        "their errors with them.",
+        f"The worst {FINALISTS}, priced again by": search.best_method,
     }
+    if any(goal.usual_rates for goal in search.worst):
+        facts["Usual rates"] = (
+            f"A rate of {USUAL_RATES[0]:.0%} to {USUAL_RATES[1]:.0%}, and a carry of "
+            f"{carry[0]:.0%} to {carry[1]:.0%}. Lower rates scale up prices and their errors."
+        )
     tables = [
-        _points(found, goal.error, model, f"{goal.figure}: {meaning(goal.figure, 'spot')}.")
+        _points(found, goal.error, model, f"{goal.figure}: {meaning(goal.figure, unit)}.")
         for goal, found in search.worst.items()
     ]
     return Section("The search for the worst error", [method, Facts(facts), *tables])
@@ -194,7 +194,7 @@ def _points(sample: Sample, error: str, model: Model, caption: str) -> Table:
 
 def _arbitrage(validation: "Validation") -> Section:
     if not validation.arbitrage:
-        return Section("Arbitrage", ["Not tested: no bounds are known for a user's own payoff."])
+        return Section("Arbitrage", ["Not tested: this model has no reference pricer."])
     rows = [(_POSITIONS[kind], *found) for kind, found in validation.arbitrage.items()]
     header = ("Test", "Tested", "Violations", "Worst, bp of spot")
     caption = (

@@ -15,14 +15,13 @@ from minmc_training.validation import evolution
 from minmc_training.validation.comparison import Comparison, Errors, from_network, price_errors
 from minmc_training.validation.cube import USUAL_CARRY, USUAL_RATES, Cube
 from minmc_training.validation.pricers import Pricers
-from minmc_training.validation.truth import DEFAULT_EFFORT
 from minmc_xl.arrays import Columns, Flags, Floats, Rows
 from minmc_xl.engines.interface import Prices
 from minmc_xl.pricing import Model
 from minmc_xl.reference import base
 from minmc_xl.surrogate.card import Card
 
-FINALISTS = 6
+FINALISTS = 4
 """For each figure, how many points are priced again by the reference at its best."""
 
 _CORNER_SHARE, _ROUNDS = 0.5, 8
@@ -41,12 +40,13 @@ class Goal(NamedTuple):
     error: str
     usual_rates: bool
     weight: float
+    rescales: bool = False
+    """An extreme rate only scales a price and its error, so such a goal starts from the last's."""
 
 
 _IV = Goal("iv_worst_bp", "iv", False, 7)
 _USUAL = Goal("price_worst_usual_rates_bp", "price", True, 6)
-_PRICE = Goal("price_worst_bp", "price", False, 1)
-"""An extreme rate only scales a price and its error, so this starts from what `_USUAL` found."""
+_PRICE = Goal("price_worst_bp", "price", False, 1, rescales=True)
 GOALS = (_IV, _USUAL, _PRICE)
 
 
@@ -57,7 +57,7 @@ class Sample:
     points: Columns
     reference_price: Floats
     errors: Mapping[str, Errors]
-    """Of `price` in bp of spot, and for a European of `iv` in bp of vol. NaN with no reference."""
+    """Of `price` and a European's `iv`, as in a `Comparison`. NaN with no reference."""
 
     def __len__(self) -> int:
         return len(self.reference_price)
@@ -91,8 +91,8 @@ class Search:
     """The finalists, worst first."""
     methods: Mapping[str, int]
     """How many of `tried` each method priced."""
-    effort: float
-    """The reference's, on the finalists."""
+    best_method: str
+    """What priced the finalists."""
 
     @property
     def figures(self) -> dict[str, float]:
@@ -103,34 +103,24 @@ class Search:
         }
 
 
-def search(
-    model: Model,
-    tested: Comparison,
-    size: int,
-    seed: int,
-    *,
-    jobs: int = 1,
-    effort: float = DEFAULT_EFFORT,
-) -> Search:
-    """Price `size` points quickly, and then the finalists at `effort`.
-
-    The result depends on `tested`, `size` and `seed`, and not on the number of `jobs`.
-    """
+def search(model: Model, tested: Comparison, pricers: Pricers, size: int, seed: int) -> Search:
+    """Price `size` points quickly, and then the finalists at the reference's best."""
     card = model.card
-    goals = GOALS if card.european else GOALS[1:]
+    goals: tuple[Goal, ...] = GOALS if card.european else GOALS[1:]
+    if "rate" in card.recipe["ranges"]:  # trained on, so it does more than scale
+        goals = (*goals[:-2], _PRICE._replace(rescales=False))
     errors = {goal.error: tested.errors[goal.error] for goal in goals}
     drawn = Sample(tested.points, tested.reference_price, errors)
-    pricers = Pricers(str(card.reference), jobs)
     with tqdm(desc="Search", total=size, disable=None, leave=False) as bar:
         searcher = _Searcher(model, drawn, pricers, np.random.default_rng([seed, size]), bar)
         for place, goal in enumerate(goals):
             share = goal.weight / sum(later.weight for later in goals[place:])
             searcher.pursue(goal, round(share * (size - sum(map(len, searcher.tried)))))
     tried = _joined([drawn.at(np.arange(0)), *searcher.tried])
-    confirmed = [drawn, *(_confirmed(model, goal, tried, pricers, effort) for goal in goals)]
+    confirmed = [drawn, *(_confirmed(model, goal, tried, pricers) for goal in goals)]
     worst = {goal: _leaders(card, goal, _joined(confirmed), FINALISTS, 2) for goal in goals}
     found = {goal: leaders for goal, leaders in worst.items() if len(leaders)}
-    return Search(seed, tried, found, pricers.quick_methods, effort)
+    return Search(seed, tried, found, pricers.quick_methods, pricers.best_method)
 
 
 class _Searcher:
@@ -143,7 +133,7 @@ class _Searcher:
 
     def pursue(self, goal: Goal, budget: int) -> None:
         """Price `budget` more points."""
-        cube = Cube(self._model.card, usual_rates=goal is not _PRICE)
+        cube = Cube(self._model.card, usual_rates=not goal.rescales)
 
         def inside(shares: Floats) -> Flags:
             return np.isfinite(from_network(self._model, cube.points(shares))["price"])
@@ -154,7 +144,7 @@ class _Searcher:
             self._bar.update(shares.shape[1])
             return _score(self.tried[-1].errors[goal.error], 1)
 
-        if goal is not _PRICE:
+        if not goal.rescales:
             budget -= self._try_corners(cube, goal, round(_CORNER_SHARE * budget), inside, score)
         islands = max(budget // _ISLAND, 1)
         members = islands * round((budget / islands) ** 0.5)
@@ -162,7 +152,7 @@ class _Searcher:
         leaders = _leaders(self._model.card, goal, known, members, 1)
         starts, scores = cube.locate(leaders.points), _score(leaders.errors[goal.error], 1)
         starts, scores = starts[:, inside(starts)], scores[inside(starts)]
-        if goal is _PRICE and len(scores):
+        if goal.rescales and len(scores):
             scaled = cube.locate(_at_lowest_rates(self._model.card, cube.points(starts)))
             starts = evolution.furthest(inside, starts, scaled)
             scores, budget = score(starts), budget - len(scores)
@@ -208,10 +198,10 @@ def _score(errors: Errors, multiple: float) -> Floats:
     return np.nan_to_num(np.abs(errors.signed) - multiple * errors.own, nan=-np.inf)
 
 
-def _confirmed(model: Model, goal: Goal, tried: Sample, pricers: Pricers, effort: float) -> Sample:
+def _confirmed(model: Model, goal: Goal, tried: Sample, pricers: Pricers) -> Sample:
     """The finalists, priced again. One that the reference then gives up on keeps its price."""
     leaders = _leaders(model.card, goal, tried, FINALISTS, 1)
-    again = _sample(model, leaders.points, pricers.best(leaders.points, effort))
+    again = _sample(model, leaders.points, pricers.best(leaders.points))
     failed = np.isnan(again.reference_price)
     return _joined([again.at(~failed), leaders.at(failed)])
 

@@ -10,6 +10,7 @@ import joblib
 import numpy as np
 from tqdm import tqdm
 
+from minmc_training.recipes import Recipe
 from minmc_training.validation import strikes
 from minmc_xl.arrays import Columns
 from minmc_xl.errors import InputError
@@ -34,6 +35,8 @@ class Truth:
     notional: float | None = None
     """What errors are measured against, if not the spot."""
     stored: bool = False
+    recipe: Recipe | None = None
+    """Where the values were simulated: the recipe, with its code, by which a search gets more."""
 
 
 def reference_named(name: str | None, model: str) -> Reference:

@@ -30,10 +30,9 @@ def caveats(validation: "Validation", model: Model) -> list[str]:
         )
     figure = f"{main_error(model.card)}_worst_bp"
     if validation.search is None:
-        why = "" if model.reference else ", since each point would need a simulation of its own"
         found.append(
-            f"There was no search for the worst error{why}. In the domain's corners, errors may "
-            "be many times the largest at random points."
+            "There was no search for the worst error. In the domain's corners, errors may be many "
+            "times the largest at random points."
         )
     elif figure in validation.unlimited:
         found.append(f"The worst error found, {figure}, has no limit: the verdict ignores it.")
