@@ -6,7 +6,7 @@ import minmc_xl
 from tests.benchmarks.books import desk_book
 from tests.benchmarks.pricing import least_seconds
 
-ROWS, UNDERLYINGS = 100_000, 50
+ROWS, UNDERLYINGS, CHECKED = 100_000, 50, 100
 FLAT = ("spot", "rate", "dividend")
 
 
@@ -42,8 +42,15 @@ def main():
         print(f"{name:28}{1e3 * taken:6.1f} ms, {taken / seconds[0]:.2f} x flat")
     for name in ("heston-asian", "heston-barrier", "heston-forward-start"):
         book = {key: values for key, values in desk_book(name, 2000).items() if key not in FLAT}
-        share = minmc_xl.load(name).covers(**book, market=own[:2000]).mean()
-        print(f"{name}: the network answers {share:.0%} on these curves")
+        model = minmc_xl.load(name)
+        covered = model.covers(**book, market=own[:2000])
+        some = model.book(book | {"market": own[:2000]}).take(np.flatnonzero(covered)[:CHECKED])
+        errors = 1e4 * np.abs(model.check(some).values["difference"]) / 100
+        print(
+            f"{name}: the network answers {covered.mean():.0%} on these curves. On {len(errors)} of "
+            f"those, in bp of spot from the reference on the whole curves: median "
+            f"{np.median(errors):.2f}, p99 {np.quantile(errors, 0.99):.2f}, max {errors.max():.2f}"
+        )
 
 
 if __name__ == "__main__":
