@@ -120,9 +120,6 @@ def print_outcome(model: "minmc_xl.Model", result: "Validation", path: Path, as_
         for name, measured, limit, met in result.outcomes:
             shown = "not measured" if measured is None else f"{measured:g}"
             print(f"  {name:<28}{shown:>12}  limit {limit:<8g}{'met' if met else 'MISSED'}")
-        for name in search.figures if search else ():
-            if name in result.unlimited:
-                print(f"  {name:<28}{result.errors[name]:>12g}  no limit")
         for caveat in caveats(result, model):
             print(caveat)
         print(f"{'Passed' if result.passed else 'FAILED'}.\nModel: {model.path}\nReport: {path}")

@@ -132,6 +132,15 @@ def test_finalists_are_priced_again_and_count_beyond_twice_the_references_error(
     assert result.errors["price_worst_bp"] == pytest.approx(100 - 2 * 10, rel=1e-3)
 
 
+def test_a_point_that_is_refused_after_all_has_no_error():
+    """Rounding can refuse a point on the domain's edge in one batch and not in another."""
+    point = (
+        minmc_xl.load("heston").book(FOUND_BY_HAND["heston"] | {"spot": 100, "sigma": 9}).columns
+    )
+    errors = price_errors(minmc_xl.load("heston"), point, *find("heston").check(point))
+    assert np.isnan([errors["iv"].signed, errors["price"].signed]).all()
+
+
 def test_a_planted_error_is_found_against_a_grid():
     def planted(columns, answers):
         """2,000 bp, far above the network's own errors."""
@@ -153,7 +162,11 @@ def test_a_planted_error_is_found_against_a_grid():
 def test_the_search_beats_the_points_that_a_validator_found(name):
     model = minmc_xl.load(name)
     point = model.book(FOUND_BY_HAND[name] | {"spot": 100}).columns
-    errors = run(model, 4000, count=500).errors
+    result = run(model, 4000, count=500)
+    errors = result.errors
+    for figure in result.search.figures:
+        alone = {key: np.array([value]) for key, value in worst_point(result, figure).items()}
+        assert np.isfinite(from_network(model, alone)["price"]).all()
     for kind, found in price_errors(model, point, *model.reference.check(point)).items():
         figure = "iv_worst_bp" if kind == "iv" else "price_worst_usual_rates_bp"
         if np.isfinite(from_network(model, point)["price"]) and (kind == "iv" or name == "bates"):
@@ -193,7 +206,7 @@ def test_the_report_leads_with_the_worst_error_and_says_that_it_has_no_limit():
     top = report[: report.index("What was tested")]
     assert f"<b>{result.errors['iv_worst_bp']:.3g}</b>worst error found by search" in top
     assert f"Passed: 2 figures meet their limits, and {len(result.errors) - 2} have none" in top
-    assert "iv_worst_bp, has no limit" in top
+    assert "which have no limit: iv_worst_bp is" in top
     assert all(f"<td>{name}</td>" in top for name in result.errors)
     assert "set after its errors" not in top
     for name, value in worst_point(result, "iv_worst_bp").items():
@@ -206,7 +219,7 @@ def test_the_report_names_what_priced_each_part_and_limits_that_were_loosened():
     model = minmc_xl.load("heston")
     report = run(model, 100, count=20).report(model)
     assert "Their reference prices</dt><dd>QuantLib&#39;s AnalyticHestonEngine" in report
-    assert "Priced by</dt><dd>Lewis&#39;s Fourier integral" in report
+    assert " points: Lewis&#39;s Fourier integral." in report
     assert "Central differences of Lewis&#39;s Fourier integral" in report
 
     bates = minmc_xl.load("bates")

@@ -72,6 +72,7 @@ def price_errors(model: Model, points: Columns, wanted: Floats, own: Floats) -> 
     if model.card.european:
         # A price with no implied vol is wrong by the whole of the true one.
         vol = np.nan_to_num(from_network(model, points, "implied_vol")["implied_vol"])
+        vol[np.isnan(price)] = np.nan
         wanted_vol = strikes.vols(points, wanted)
         own_vol = strikes.vols(points, wanted + own) - wanted_vol
         errors["iv"] = Errors(BP * (vol - wanted_vol), BP * np.abs(own_vol))

@@ -95,7 +95,9 @@ def _search(search: Search, model: Model, unit: str) -> Section:
     facts = {
         "Seed": str(search.seed),
         "Points searched": len(search.tried),
-        "Priced by": "; ".join(f"{name}: {count:,}" for name, count in search.methods.items()),
+        "Priced by": " ".join(
+            f"{count:,} points: {name}." for name, count in search.methods.items()
+        ),
         "Left unpriced by the reference": int(np.isnan(search.tried.reference_price).sum()),
         f"The worst {FINALISTS}, priced again by": search.best_method,
     }

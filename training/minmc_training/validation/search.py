@@ -12,7 +12,13 @@ import numpy as np
 from tqdm import tqdm
 
 from minmc_training.validation import evolution
-from minmc_training.validation.comparison import Comparison, Errors, from_network, price_errors
+from minmc_training.validation.comparison import (
+    Comparison,
+    Errors,
+    book_of,
+    from_network,
+    price_errors,
+)
 from minmc_training.validation.cube import USUAL_CARRY, USUAL_RATES, Cube
 from minmc_training.validation.pricers import Pricers
 from minmc_xl.arrays import Columns, Flags, Floats, Rows
@@ -29,6 +35,7 @@ _CANDIDATES, _ENOUGH_CANDIDATES = 10, 1000
 """Corners are drawn in rounds, and one in so many is priced: those that promise the most."""
 _ISLAND = 2500
 """Points that one population needs to settle. A larger search has several, which may part ways."""
+_MARGIN = 2e-5
 _APART = 0.25
 """How far finalists are from one another, in some coordinate of the cube."""
 
@@ -117,7 +124,8 @@ def search(model: Model, tested: Comparison, pricers: Pricers, size: int, seed: 
             share = goal.weight / sum(later.weight for later in goals[place:])
             searcher.pursue(goal, round(share * (size - sum(map(len, searcher.tried)))))
     tried = _joined([drawn.at(np.arange(0)), *searcher.tried])
-    confirmed = [drawn, *(_confirmed(model, goal, tried, pricers) for goal in goals)]
+    firm = tried.at(_firmly_covered(model, tried.points))
+    confirmed = [drawn, *(_confirmed(model, goal, firm, pricers) for goal in goals)]
     worst = {goal: _leaders(card, goal, _joined(confirmed), FINALISTS, 2) for goal in goals}
     found = {goal: leaders for goal, leaders in worst.items() if len(leaders)}
     return Search(seed, tried, found, pricers.quick_methods, pricers.best_method)
@@ -196,6 +204,19 @@ def _score(errors: Errors, multiple: float) -> Floats:
     A climb takes off only one: with two, it would flee the corners, where the reference is rough.
     """
     return np.nan_to_num(np.abs(errors.signed) - multiple * errors.own, nan=-np.inf)
+
+
+def _firmly_covered(model: Model, points: Columns) -> Flags:
+    """Some limits are on the network's own vol, whose last digits depend on a batch's size.
+
+    A point within rounding of those may be refused when it is typed in again.
+    """
+    firm = np.ones(len(points["spot"]), dtype=bool)
+    measures = model.network.measures(book_of(model, points).matrix)
+    for limit, values in zip(model.card.domain, measures, strict=False):
+        if limit.name in ("d1", "implied_deviations"):
+            firm &= (values > limit.low + _MARGIN) & (values < limit.high - _MARGIN)
+    return firm
 
 
 def _confirmed(model: Model, goal: Goal, tried: Sample, pricers: Pricers) -> Sample:

@@ -28,14 +28,14 @@ def caveats(validation: "Validation", model: Model) -> list[str]:
         found.append(
             f"This file's limits were set after its errors were known. The aims were {aims}."
         )
-    figure = f"{main_error(model.card)}_worst_bp"
     if validation.search is None:
         found.append(
             "There was no search for the worst error. In the domain's corners, errors may be many "
             "times the largest at random points."
         )
-    elif figure in validation.unlimited:
-        found.append(f"The worst error found, {figure}, has no limit: the verdict ignores it.")
+    elif free := [name for name in validation.search.figures if name in validation.unlimited]:
+        listed = "; ".join(f"{name} is {_three(validation.errors[name])}" for name in free)
+        found.append(f"The verdict ignores these worst errors, which have no limit: {listed}.")
     return found
 
 
@@ -99,7 +99,7 @@ def _headline(validation: "Validation", model: Model) -> Facts:
     facts |= {
         "largest at random points": _three(found.max),
         "p99 at random points": _three(found.p99),
-        "RMS at random points": _three(found.rms),
+        **({"RMS at random points": _three(found.rms)} if usual is None else {}),
         "answered by the network": f"{errors['share_covered']:.2%}",
     }
     return Facts(facts, headline=True)
