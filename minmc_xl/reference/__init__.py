@@ -1,4 +1,4 @@
-"""Independent pricers: the fallback outside a network's domain, and what it is checked against.
+"""Independent pricers: what the engines are built on, and what a network is checked against.
 
 Nothing here shares code with the simulators that label the training data.
 """
