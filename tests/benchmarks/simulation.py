@@ -1,7 +1,7 @@
 """Heston simulation beside QuantLib's, its memory as paths are added, and its speed in a team.
 
 Steps a second are by CPU time on one thread, normals included. The team's times are by the clock,
-so they need idle cores.
+so they need idle cores. Last, the GPU's plan is run on the CPU.
 """
 
 import argparse
@@ -13,15 +13,16 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import QuantLib as ql
 import torch
 from msgspec.structs import replace
 
-from minmc_training import devices, distributed, recipes, sampling
+from minmc_training import devices, distributed, recipes, sampling, train
 from minmc_training.fit.checkpoint import Checkpoint
-from minmc_training.fit.plan import Plan
+from minmc_training.fit.plan import Cut, Plan
 from minmc_training.fit.run import Run
 from minmc_training.problem import Problem
 from minmc_training.simulation.normals import Normals
@@ -130,8 +131,22 @@ def two_processes():
         print(f"by the {what}: one process {one:.1f} s, two {two:.1f} s: {one / two:.2f} x")
 
 
+def plans():
+    """`heston --quick` on the CPU, cut up as for one core and as for a GPU of 24 GB."""
+
+    def as_on_a_gpu(problem, settings, *more):
+        return Plan(settings, *more, Cut.for_gpu(problem, settings, 24 << 30))
+
+    for seed in (1, 2):
+        recipe = replace(recipes.load("heston", "quick"), seed=seed)
+        for name, planned in (("a core's", Plan.for_device), ("a GPU's", as_on_a_gpu)):
+            with patch.object(Plan, "for_device", planned), tempfile.TemporaryDirectory() as folder:
+                errors = train(recipe, Path(folder), "cpu", progress=False).validation.errors
+            print(f"seed {seed}, {name} plan: RMS {errors['iv_rms_bp']:.1f} bp of vol", flush=True)
+
+
 def main():
-    parts = {"speed": speed, "memory": memory, "team": two_processes}
+    parts = {"speed": speed, "memory": memory, "team": two_processes, "plans": plans}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--sample", type=int, nargs=2, help=argparse.SUPPRESS)

@@ -27,7 +27,7 @@ class ExportError(RuntimeError):
     """The exported graph does not compute what torch does."""
 
 
-class Layout(Protocol):
+class InputMap(Protocol):
     """What stands between a model's inputs and its space."""
 
     @property
@@ -42,7 +42,7 @@ class Layout(Protocol):
 class Graph:
     """All that a model file computes, on a matrix (inputs, rows)."""
 
-    def __init__(self, problem: Layout, space: Space, example: Tensor) -> None:
+    def __init__(self, problem: InputMap, space: Space, example: Tensor) -> None:
         self.example = example
         self._problem = problem
         self._space = copy.deepcopy(space).cpu().requires_grad_(False)

@@ -18,7 +18,7 @@ from minmc_training.fit.run import Origin, Run
 from minmc_training.interfaces import Space
 from minmc_training.problem import Problem
 from minmc_training.recipes import Recipe
-from minmc_training.validation import Validation, figures, simulated, truth_for, validate
+from minmc_training.validation import Validation, figures, truth_for, validate
 from minmc_training.validation.truth import Truth
 from minmc_xl.errors import InputError, ModelFileError
 from minmc_xl.files import require_writable, write_together
@@ -145,8 +145,7 @@ def publish(problem: Problem, space: Space, origin: Origin, folder: Path) -> Tra
 
 
 def _truth(recipe: Recipe) -> Truth:
-    measured = truth_for if recipe.reference else simulated.simulate
-    return measured(recipe, recipe.validation.points, recipe.seed)
+    return truth_for(recipe, recipe.validation.points, recipe.seed)
 
 
 def _judged(problem: Problem, space: Space, origin: Origin, folder: Path, truth: Truth) -> Trained:

@@ -1,1 +1,1 @@
-"""Users' own payoffs and dynamics: plain functions, named by a recipe, made into parts."""
+"""Users' payoffs and dynamics: functions, named by a recipe, as products and processes."""

@@ -16,7 +16,7 @@ from minmc_training.recipes import Recipe
 from minmc_xl.errors import InputError
 
 
-class Function:
+class UserFunction:
     """A user's function, called by keyword with those of the values on offer that it names."""
 
     def __init__(

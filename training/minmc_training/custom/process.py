@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from minmc_training.custom.code import Function
+from minmc_training.custom.code import UserFunction
 from minmc_training.interfaces import Process, Step, Summary, Tensors
 from minmc_training.recipes import ProcessSettings, Recipe
 from minmc_training.simulation.normals import for_sets
@@ -28,7 +28,7 @@ class CustomProcess(Process):
     def __init__(self, recipe: Recipe) -> None:
         self._parameters, self._settings = recipe.parameters, recipe.process or ProcessSettings()
         self.states = self._settings.states
-        self.function = Function(recipe, recipe.dynamics, tuple(recipe.parameters), ON_OFFER)
+        self.function = UserFunction(recipe, recipe.dynamics, tuple(recipe.parameters), ON_OFFER)
         self.inputs = tuple(
             Input(name, item.description or name, item.unit, "parameter", default=item.default)
             for name, item in recipe.parameters.items()

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from minmc_training import market
 from minmc_training.custom import schedule
-from minmc_training.custom.code import Function
+from minmc_training.custom.code import UserFunction
 from minmc_training.interfaces import Draws, Measure, Product, Summarise, Tensors, stack
 from minmc_training.recipes import Contract, Recipe, Term
 from minmc_training.simulation.paths import EXTREMES, Paths
@@ -36,7 +36,7 @@ class CustomProduct(Product):
         """`states` is how many numbers the process shows of each path."""
         self._recipe, self._terms = recipe, recipe.terms
         self._contract = recipe.contract or Contract()
-        self.function = Function(recipe, recipe.payoff, tuple(recipe.terms), ON_OFFER)
+        self.function = UserFunction(recipe, recipe.payoff, tuple(recipe.terms), ON_OFFER)
         arguments = self.function.arguments
         if not {"spots", *EXTREMES} & set(arguments):
             raise InputError(f"{recipe.payoff} must take spots, highs or lows")

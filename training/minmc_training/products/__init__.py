@@ -1,4 +1,7 @@
-"""What contracts pay. A new one is one module and one line here."""
+"""Contracts: their dates, what they observe, and their cash flows.
+
+A new one is one module and one line here.
+"""
 
 from minmc_training.interfaces import Product
 from minmc_training.products.asian import Asian

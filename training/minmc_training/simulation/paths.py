@@ -1,7 +1,7 @@
 """What a product sees of a simulation. Neither it nor the process knows the other.
 
-As in Savine (2018, "Modern Computational Finance", chapter 6), a product declares its dates and
-observables, and a process fills them. The market's carry is applied here, outside the process.
+As in Savine's CompFinance, a product declares its dates and observables, and a process fills
+them. The market's carry is applied here, outside the process.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -124,7 +124,7 @@ def _advance(
 ) -> tuple[Tensor, Tensor | None, Tensor | None]:
     """One period on. `below` and `above` are exponentials, for the extremes that are observed.
 
-    The extremes are a Brownian bridge's (Glasserman, 2004, section 6.4), exact at a constant vol.
+    The extremes are a Brownian bridge's, which is exact at a constant vol.
     """
     sets, change = log_spot.shape[1], step.mean + carry
     if normal is not None:
