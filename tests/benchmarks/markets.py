@@ -47,8 +47,8 @@ def main():
         some = model.book(book | {"market": own[:2000]}).take(np.flatnonzero(covered)[:CHECKED])
         errors = 1e4 * np.abs(model.check(some).values["difference"]) / 100
         print(
-            f"{name}: the network answers {covered.mean():.0%} on these curves. On {len(errors)} of "
-            f"those, in bp of spot from the reference on the whole curves: median "
+            f"{name}: the network answers {covered.mean():.0%} on these curves. On {len(errors)} "
+            f"of those, in bp of spot from the reference on the whole curves: median "
             f"{np.median(errors):.2f}, p99 {np.quantile(errors, 0.99):.2f}, max {errors.max():.2f}"
         )
 
