@@ -8,7 +8,15 @@ from minmc_xl import reference
 from minmc_xl.engines.formulas import Bound, EuropeanFormula, Formula, in_time
 from minmc_xl.engines.interface import Engine, Prices, Trades
 from minmc_xl.engines.runner import SlowEngine
-from minmc_xl.reference import asian, barrier, european, forward_start, rough_bergomi, simulation
+from minmc_xl.reference import (
+    asian,
+    barrier,
+    european,
+    forward_start,
+    path_dependent,
+    rough_bergomi,
+    simulation,
+)
 
 _CHECK_EFFORT = 2.0
 _GRID = "finite differences"
@@ -25,14 +33,26 @@ _PATHS = "simulation with two time steps, whose gap is part of the error"
 _ASIAN: tuple[Engine, ...] = (
     Formula(_TERMS, (asian.by_definition,)),
     Bound(_BOUND, (asian.by_definition, asian.by_bound)),
-    SlowEngine(_GRID, f"Vecer's equation {_REFINED}", asian.by_definition, asian.on_grid, _ON_GRID),
+    SlowEngine(
+        _GRID,
+        f"Vecer's equation {_REFINED}",
+        asian.by_definition,
+        path_dependent.asian_on_grid,
+        _ON_GRID,
+    ),
     SlowEngine("simulation", _PATHS, asian.by_definition, simulation.asians, ("spot",)),
 )
 _BARRIER: tuple[Engine, ...] = (
     Formula(_TERMS, (barrier.by_definition,)),
     Formula("Reiner and Rubinstein's formula", (barrier.by_definition, barrier.by_closed_form)),
     Bound(_BOUND, (barrier.by_definition, barrier.by_bound)),
-    SlowEngine(_GRID, f"its equation {_REFINED}", barrier.by_definition, barrier.on_grid, _ON_GRID),
+    SlowEngine(
+        _GRID,
+        f"its equation {_REFINED}",
+        barrier.by_definition,
+        path_dependent.barrier_on_grid,
+        _ON_GRID,
+    ),
     SlowEngine("simulation", _PATHS, barrier.by_definition, simulation.barriers, ("spot",)),
 )
 _ENGINES: dict[str | None, tuple[Engine, ...]] = {

@@ -75,10 +75,14 @@ def bumped(
     together, and their joint derivative is booked to the expiry. At expiry only delta is left.
     """
     names = ["spot", "expiry", "rate", *card.parameters]
+    has_barrier = _has_barrier(book)
     alive, has_hit = book.columns["expiry"] > 0, _has_hit(book)
     shifts: list[tuple[str, Floats]] = [("spot", np.zeros(len(book)))]
     for name in names:
         step = _step(card, book, name, _SLOW_BUMP if slow else _BUMP) * (alive | (name == "spot"))
+        if name == "spot" and has_barrier:  # a smaller central bump beats a one-sided one
+            room = np.abs(book.columns["spot"] - book.columns["barrier"]) / 2.1
+            step = np.where(room > step / 20, np.minimum(step, room), step)
         up, down = (
             is_valid(moved) & (_has_hit(moved) == has_hit)
             for moved in (_moved(card, book, name, side * 2 * step) for side in (1, -1))
@@ -134,9 +138,13 @@ def _moved(card: Card, book: Book, name: str, shift: Floats) -> Book:
     return moved
 
 
+def _has_barrier(book: Book) -> bool:
+    return "barrier_type" in book.names and "barrier" in book.names
+
+
 def _has_hit(book: Book) -> Flags:
     columns = book.columns
-    if "barrier_type" not in columns or "barrier" not in columns:
+    if not _has_barrier(book):
         return np.zeros(len(book), dtype=bool)
     beyond = columns["spot"] - columns["barrier"]
     return np.where(columns["barrier_type"] < 2, beyond >= 0, beyond <= 0)

@@ -9,7 +9,7 @@ from scipy.special import exprel
 
 from minmc_xl.arrays import Columns, Floats
 from minmc_xl.reference import base
-from minmc_xl.reference.base import Job, Solution
+from minmc_xl.reference.base import Solution
 from minmc_xl.reference.bounds import TIGHT, time_value_below
 from minmc_xl.reference.carry import SAME_TIME, Carry, CurvesByRow, by_curves, flattened
 from minmc_xl.reference.european import vanilla
@@ -78,20 +78,6 @@ def completed(calls: Solution) -> Solution:
     return calls.mapped(lambda price: np.clip(price, floor, forward) + parity)
 
 
-@np.errstate(all="ignore")
-def on_grid(job: Job, effort: float, like: Solution | None = None) -> Solution:
-    """Rows may differ in the spot and v0."""
-    from minmc_xl.reference import asian_grid, refinement  # scipy.sparse is slow to import
-
-    return completed(refinement.refined(asian_grid.call, job, effort, like))
-
-
-def _exact(columns: Columns, curves: CurvesByRow = None) -> Floats:
+def exact(columns: Columns, curves: CurvesByRow = None) -> Floats:
+    """The first answer that needs no grid; NaN where there is none."""
     return base.first_answer((by_definition, by_bound), columns, curves)
-
-
-ASIAN = base.numerical(
-    "Finite differences on Vecer's equation, on denser grids until they settle",
-    _exact,
-    base.estimator(by_definition, on_grid),
-)

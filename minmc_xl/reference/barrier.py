@@ -218,20 +218,6 @@ def completed(out: Solution) -> Solution:
     return out.mapped(price)
 
 
-@np.errstate(all="ignore")
-def on_grid(job: Job, effort: float, like: Solution | None = None) -> Solution:
-    """Rows may differ in the spot and v0."""
-    from minmc_xl.reference import barrier_grid, refinement  # scipy.sparse is slow to import
-
-    return completed(refinement.refined(barrier_grid.knock_out, job, effort, like))
-
-
-def _exact(columns: Columns, curves: CurvesByRow = None) -> Floats:
+def exact(columns: Columns, curves: CurvesByRow = None) -> Floats:
+    """The first answer that needs no grid; NaN where there is none."""
     return base.first_answer((by_definition, by_closed_form, by_bound), columns, curves)
-
-
-BARRIER = base.numerical(
-    "Finite differences on denser grids until they settle; the European's formula for a knock-in",
-    _exact,
-    base.estimator(by_definition, on_grid),
-)

@@ -224,6 +224,18 @@ class TestASurface:
         )
 
 
+@pytest.mark.parametrize("spot", [80.1, 80.0001])
+def test_greeks_beside_a_barrier_never_step_across_it(spot):
+    """On flat curves the closed form is the judge of the grid, which a cash dividend calls in."""
+    model = minmc_xl.load("black-scholes-barrier")
+    trade = {"vol": 0.25, "strike": 100, "expiry": 0.25, "barrier": 80, "barrier_type": "down-in"}
+    trade |= {"option_type": "put", "spot": spot}
+    found = model.greeks(**trade, market=Market(rate=0.04, cash_dividends={0.2: 1e-5}))
+    right = model.greeks(**trade, rate=0.04)
+    assert found["delta"] == pytest.approx(right["delta"], rel=2e-3)
+    assert found["gamma"] == pytest.approx(right["gamma"], abs=2e-3)
+
+
 def test_solving_across_engines():
     terms = {"market": market(), "vol": 0.2, "strike": 100, "expiry": 1, "barrier_type": "up-out"}
     target = minmc_xl.load("black-scholes-barrier").price(**terms, barrier=131)
