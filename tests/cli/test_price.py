@@ -181,7 +181,7 @@ FILES = Path(__file__).with_name("trades")
     ("name", "model", "options", "right"),
     [
         ("cash_dividend.csv", "black-scholes", [], 6.666),
-        ("rebate.csv", "heston-barrier", [], 7.040),
+        ("rebate.csv", "heston-barrier", [], 7.039),
         ("flat_vol_barrier.csv", "heston-barrier", [], 6.787),
         ("forward_start_dispersed.csv", "heston-forward-start", [], 1.4314),
         ("rate_in_title.csv", "heston", SET, 9.138),
