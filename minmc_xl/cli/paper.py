@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from minmc_xl.cli.train import require_training
+from minmc_xl.cli.extras import require_training
 from minmc_xl.errors import InputError
 
 _MINUTES, _QUICK_MINUTES = 10.0, 0.25

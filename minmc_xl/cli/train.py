@@ -1,11 +1,10 @@
 """`minmc train`."""
 
 import argparse
-import importlib.util
 import sys
 from pathlib import Path
 
-from minmc_xl.errors import InputError
+from minmc_xl.cli.extras import require_training
 from minmc_xl.surrogate import store
 
 
@@ -18,13 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, help="in place of the recipe's")
     parser.add_argument("--eager", action="store_true", help="do not compile the simulation")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
-
-
-def require_training() -> None:
-    if importlib.util.find_spec("torch") is None:
-        raise InputError(
-            'this needs the train extra; in the project\'s folder: pip install ".[train]"'
-        )
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import minmc_xl
-from minmc_xl.cli.train import require_training
+from minmc_xl.cli.extras import require_training
 from minmc_xl.errors import InputError
 from minmc_xl.pricing import open_model
 from minmc_xl.reports import save_report
@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"--out is {arguments.out}; it must name an .html file")
     require_training()
 
-    from minmc_training.validation import truth_for, validate
+    from minmc_training.validation import render_report, truth_for, validate
 
     recipe = _recipe_of(card, arguments.recipe)
     count = arguments.points or recipe.validation.points
@@ -67,7 +67,9 @@ def run(arguments: argparse.Namespace) -> int:
     fresh = arguments.fresh or arguments.points is not None or arguments.seed is not None
     result = validate(model, truth_for(recipe, count, seed, fresh=fresh), arguments.search)
     default = f"{model.path.stem}-validation.html"
-    path = save_report(result.report(model), arguments.out, default=default, source=model.path)
+    path = save_report(
+        render_report(result, model), arguments.out, default=default, source=model.path
+    )
     return print_outcome(model, result, path, arguments.json)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import minmc_xl
 from minmc_training import recipes, sampling, train
-from minmc_training.validation import figures, strikes, truth_for, validate
+from minmc_training.validation import figures, render_report, strikes, truth_for, validate
 from minmc_training.validation.comparison import book_of, from_network, price_errors
 from minmc_training.validation.cube import Cube
 from minmc_training.validation.pricers import ReferencePricers
@@ -202,7 +202,7 @@ def test_a_limit_on_the_worst_error_fails_a_model_that_random_points_pass():
 def test_the_report_leads_with_the_worst_error_and_says_that_it_has_no_limit():
     model = black_scholes(in_a_corner, limits={"iv_max_bp": 10})
     result = run(model)
-    report = result.report(model)
+    report = render_report(result, model)
     top = report[: report.index("What was tested")]
     assert f"<b>{result.errors['iv_worst_bp']:.3g}</b>worst error found by search" in top
     assert f"Passed: 2 figures meet their limits, and {len(result.errors) - 2} have none" in top
@@ -212,19 +212,19 @@ def test_the_report_leads_with_the_worst_error_and_says_that_it_has_no_limit():
     for name, value in worst_point(result, "iv_worst_bp").items():
         assert float(f"{value:.6g}") == value
         assert name == "option_type" or f">{value:.6g}<" in report
-    assert "There was no search" in dataclasses.replace(result, search=None).report(model)
+    assert "There was no search" in render_report(dataclasses.replace(result, search=None), model)
 
 
 def test_the_report_names_what_priced_each_part_and_limits_that_were_loosened():
     model = minmc_xl.load("heston")
-    report = run(model, 100, count=20).report(model)
+    report = render_report(run(model, 100, count=20), model)
     assert "Their reference prices</dt><dd>QuantLib&#39;s AnalyticHestonEngine" in report
     assert " points: Lewis&#39;s Fourier integral." in report
     assert "Central differences of Lewis&#39;s Fourier integral" in report
 
     bates = minmc_xl.load("bates")
     loosened = bates.card.limits["iv_rms_bp"] > 3
-    assert ("set after its errors" in run(bates, 0, count=20).report(bates)) == loosened
+    assert ("set after its errors" in render_report(run(bates, 0, count=20), bates)) == loosened
 
 
 OWN_PUT = """

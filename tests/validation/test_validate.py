@@ -11,7 +11,7 @@ from scipy.stats import kstest
 
 import minmc_xl
 from minmc_training import export, recipes
-from minmc_training.validation import figures, store, strikes, truth_for, validate
+from minmc_training.validation import figures, render_report, store, strikes, truth_for, validate
 from minmc_xl.cli import main
 from minmc_xl.errors import InputError
 from minmc_xl.reference import base, find
@@ -49,7 +49,7 @@ def test_a_model_that_answers_nothing_fails_and_still_has_a_report():
     model = black_scholes(lambda columns: np.nan, limits={"iv_max_bp": 1})
     result = run(model)
     assert not result.passed
-    assert "not measured" in result.report(model)
+    assert "not measured" in render_report(result, model)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_barrier_errors_allow_for_the_reference_and_set_the_barrier_apart():
     assert result.errors["price_max_bp"] > 3.01
     assert result.errors["delta_p99"] == pytest.approx(0.001)
     assert result.errors["delta_near_barrier_p99"] == pytest.approx(0.5)
-    report = result.report(model)
+    report = render_report(result, model)
     assert "Near the barrier" in report
     assert truth.origin in report
     assert "on three grids" in truth.method
@@ -136,7 +136,7 @@ def test_barrier_errors_allow_for_the_reference_and_set_the_barrier_apart():
 
 def test_report_stands_alone_and_keeps_text_as_text():
     model = black_scholes(description="<script>x</script>", limits={"<b>": 1, "iv_rms_bp": 1})
-    report = run(model, 100).report(model)
+    report = render_report(run(model, 100), model)
     assert model.sha256 in report
     assert "<script" not in report
     assert "&lt;b&gt;" in report

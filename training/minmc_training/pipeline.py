@@ -18,7 +18,7 @@ from minmc_training.fit.run import Origin, Run
 from minmc_training.interfaces import Space
 from minmc_training.problem import Problem
 from minmc_training.recipes import Recipe
-from minmc_training.validation import Validation, figures, truth_for, validate
+from minmc_training.validation import Validation, figures, render_report, truth_for, validate
 from minmc_training.validation.truth import Truth
 from minmc_xl.errors import InputError, ModelFileError
 from minmc_xl.files import require_writable, write_together
@@ -158,7 +158,7 @@ def _judged(problem: Problem, space: Space, origin: Origin, folder: Path, truth:
     content = export.with_card(proto, card)
     stem = recipe.name if validation.passed else f"{recipe.name}.failed"
     model, report = Model(Network(content), folder / f"{stem}.onnx"), folder / f"{stem}.html"
-    page = validation.report(model).encode("utf-8", "replace")
+    page = render_report(validation, model).encode("utf-8", "replace")
     write_together({model.path: content, report: page})
     if validation.passed:
         for suffix in ("onnx", "html"):

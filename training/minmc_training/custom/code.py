@@ -12,7 +12,7 @@ from typing import Any
 
 from torch import Tensor
 
-from minmc_training.recipes import Recipe
+from minmc_training.recipes.schema import Recipe
 from minmc_xl.errors import InputError
 
 

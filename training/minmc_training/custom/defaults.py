@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from minmc_training.custom import process, product
-from minmc_training.recipes import (
+from minmc_training.recipes.schema import (
     QUICK_LOOSENING,
     Contract,
     Parameter,

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from minmc_training.custom.code import UserFunction
 from minmc_training.interfaces import Process, Step, Summary, Tensors
-from minmc_training.recipes import ProcessSettings, Recipe
+from minmc_training.recipes.schema import ProcessSettings, Recipe
 from minmc_training.simulation.normals import for_sets
 from minmc_training.simulation.simulator import Simulator
 from minmc_xl.errors import InputError

@@ -9,7 +9,7 @@ from minmc_training import market
 from minmc_training.custom import schedule
 from minmc_training.custom.code import UserFunction
 from minmc_training.interfaces import Draws, Measure, Product, Summarise, Tensors, stack
-from minmc_training.recipes import Contract, Recipe, Term
+from minmc_training.recipes.schema import Contract, Recipe, Term
 from minmc_training.simulation.paths import EXTREMES, Paths
 from minmc_xl.errors import InputError
 from minmc_xl.surrogate.card import Input

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from minmc_training.interfaces import Draws, Measure, Tensors
-from minmc_training.recipes import Range
+from minmc_training.recipes.schema import Range
 from minmc_xl.surrogate.card import Input
 
 _NEW_TRADES = 0.25

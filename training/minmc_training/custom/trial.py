@@ -13,7 +13,7 @@ from minmc_training.custom.product import CustomProduct, discounts
 from minmc_training.fit import labels
 from minmc_training.interfaces import Tensors
 from minmc_training.problem import Problem
-from minmc_training.recipes import Contract, Recipe
+from minmc_training.recipes.schema import Contract, Recipe
 from minmc_training.simulation.normals import Normals
 from minmc_training.simulation.paths import EXTREMES, Paths
 from minmc_training.spaces.general import TWIN_WEIGHT

@@ -1,22 +1,14 @@
 """The paper's tables and figures: the experiment behind each, and the numbers that it reports."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-
 from minmc_training.paper import plots
+from minmc_training.paper.exhibit import Exhibit
 from minmc_training.paper.experiments import (
-    EXACT,
-    MONTE_CARLO,
-    NETWORK,
     Experiment,
     Quartiles,
-    Row,
 )
 from minmc_training.paper.studies import ON_UNIT_INTERVAL, ON_VOL, heston
 from minmc_training.regression import H1, FeatureMap
-from minmc_xl.reports import Picture
 
-_MONTE_CARLO = Quartiles(0.2066, 0.1842, 0.2305)
 _TABLE_1 = {
     0.05: Quartiles(0.9068, 0.7310, 1.1554),
     0.01: Quartiles(0.1173, 0.0876, 0.1700),
@@ -30,26 +22,6 @@ _TABLE_2 = {
     0.001: Quartiles(0.0371, 0.0120, 0.0927),
     0.0: Quartiles(0.0370, 0.0118, 0.0927),
 }
-
-
-@dataclass(frozen=True)
-class Exhibit:
-    title: str
-    experiment: Experiment
-    plot: Callable[["Exhibit", Sequence[Row]], Picture] | None
-    """None for a table."""
-    remark: str
-    quartiles: Mapping[float, Quartiles] = field(default_factory=dict)
-    """The paper's, by ridge."""
-    best: Mapping[float, tuple[int, float | None]] = field(default_factory=dict)
-    """By ridge, the paper's best M, and the median error there if it states one."""
-
-    def published(self, row: Row) -> Quartiles | None:
-        """What the paper has in this row's place."""
-        kind, ridge = row.method
-        if kind == MONTE_CARLO and self.quartiles:
-            return _MONTE_CARLO
-        return self.quartiles.get(ridge) if kind in (EXACT, NETWORK) and ridge is not None else None
 
 
 def _in_h1(

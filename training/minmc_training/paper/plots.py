@@ -1,18 +1,14 @@
 """The paper's four kinds of figure, drawn from our rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from minmc_training.paper.exhibit import Exhibit
 from minmc_training.paper.experiments import EXACT, MONTE_CARLO, NETWORK, OURS, OURS_RAW, Row
 from minmc_xl.reports import COLOURS, Picture, new_figure, picture
-
-if TYPE_CHECKING:
-    from minmc_training.paper.exhibits import Exhibit
 
 _COLOUR = dict(zip((EXACT, NETWORK, OURS_RAW, None, OURS, MONTE_CARLO), COLOURS, strict=True))
 """By kind of method. None is the paper."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from minmc_training.paper.exhibits import Exhibit
+from minmc_training.paper.exhibit import Exhibit
 from minmc_training.paper.experiments import (
     EXACT,
     MONTE_CARLO,

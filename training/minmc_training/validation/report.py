@@ -4,7 +4,7 @@ import datetime
 import json
 from collections.abc import Iterator
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,14 +19,12 @@ from minmc_training.validation.comparison import (
 from minmc_training.validation.cube import DIGITS, USUAL_CARRY, USUAL_RATES
 from minmc_training.validation.figures import main_error, meaning, summarise, titles
 from minmc_training.validation.regions import axes, regions
+from minmc_training.validation.result import Validation
 from minmc_training.validation.search import FINALISTS, Sample, Search
 from minmc_training.validation.verdict import verdict_section
 from minmc_xl.pricing import Model
 from minmc_xl.reports import Facts, Notes, Section, Table, render
 from minmc_xl.surrogate.card import Card
-
-if TYPE_CHECKING:
-    from minmc_training.validation.result import Validation
 
 _STATISTICS = ("Points", "Median", "RMS", "p99", "Maximum", "Bias")
 _FORMATS = dict.fromkeys(_STATISTICS[1:], ".3g")
@@ -38,7 +36,7 @@ _POSITIONS = {
 }
 
 
-def render_report(validation: "Validation", model: Model) -> str:
+def render_report(validation: Validation, model: Model) -> str:
     card, comparison = model.card, validation.comparison
     sections = [verdict_section(validation, model), _identity(validation, model)]
     if validation.search:
@@ -54,7 +52,7 @@ def render_report(validation: "Validation", model: Model) -> str:
     return render(f"Validation of {card.name}", card.description, sections)
 
 
-def _identity(validation: "Validation", model: Model) -> Section:
+def _identity(validation: Validation, model: Model) -> Section:
     truth, comparison = validation.truth, validation.comparison
     facts: dict[str, object] = {
         "File": model.path.name,
@@ -194,7 +192,7 @@ def _points(sample: Sample, error: str, model: Model, caption: str) -> Table:
     return Table(("", *ranks), rows, formats, f"{caption} One point a column.")
 
 
-def _arbitrage(validation: "Validation") -> Section:
+def _arbitrage(validation: Validation) -> Section:
     if not validation.arbitrage:
         return Section("Arbitrage", ["Not tested: this model has no reference pricer."])
     rows = [(_POSITIONS[kind], *found) for kind, found in validation.arbitrage.items()]

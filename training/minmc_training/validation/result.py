@@ -40,12 +40,6 @@ class Validation:
         limited = {outcome.name for outcome in self.outcomes}
         return [name for name in self.errors if name not in limited]
 
-    def report(self, model: Model) -> str:
-        """One self-contained HTML page. `model` gives the card and the hash that it shows."""
-        from minmc_training.validation.report import render_report
-
-        return render_report(self, model)
-
 
 def truth_for(recipe: Recipe, count: int, seed: int, *, fresh: bool = False) -> Truth:
     """`count` test points over the recipe's domain, with their reference values.

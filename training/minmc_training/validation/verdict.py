@@ -1,14 +1,10 @@
 """The top of a report: what passed, what was never put to a limit, and the worst error found."""
 
-from typing import TYPE_CHECKING
-
 from minmc_training.recipes import LOWER_LIMITS
 from minmc_training.validation.figures import main_error, meaning, summarise
+from minmc_training.validation.result import Validation
 from minmc_xl.pricing import Model
 from minmc_xl.reports import Facts, Notes, Section, Table, Verdict
-
-if TYPE_CHECKING:
-    from minmc_training.validation.result import Validation
 
 _SET_AFTERWARDS = {
     "31b9f683af74040daac9fb6a2df8efc8156242ee6fc0665e8e047d5ed3a8843a": (
@@ -21,7 +17,7 @@ _SET_AFTERWARDS = {
 """By SHA-256, released files whose limits were loosened to fit them, and the aims they missed."""
 
 
-def caveats(validation: "Validation", model: Model) -> list[str]:
+def caveats(validation: Validation, model: Model) -> list[str]:
     """What a reader of the verdict alone would wrongly assume."""
     found = []
     if aims := _SET_AFTERWARDS.get(model.sha256):
@@ -39,7 +35,7 @@ def caveats(validation: "Validation", model: Model) -> list[str]:
     return found
 
 
-def verdict_section(validation: "Validation", model: Model) -> Section:
+def verdict_section(validation: Validation, model: Model) -> Section:
     card, unit = model.card, validation.comparison.unit
     rows = [
         (
@@ -70,7 +66,7 @@ def verdict_section(validation: "Validation", model: Model) -> Section:
     return Section("", blocks)
 
 
-def _sentence(validation: "Validation", model: Model) -> str:
+def _sentence(validation: Validation, model: Model) -> str:
     missed = [outcome.name for outcome in validation.outcomes if not outcome.met]
     if validation.passed:
         text = (
@@ -86,7 +82,7 @@ def _sentence(validation: "Validation", model: Model) -> str:
     return text
 
 
-def _headline(validation: "Validation", model: Model) -> Facts:
+def _headline(validation: Validation, model: Model) -> Facts:
     error, errors = main_error(model.card), validation.errors
     unit = "bp of vol" if error == "iv" else f"bp of {validation.comparison.unit}"
     found = summarise(validation.comparison.errors[error].signed)
