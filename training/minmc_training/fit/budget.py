@@ -15,7 +15,7 @@ from minmc_training.fit.fitter import Fitter
 from minmc_training.fit.plan import Plan
 from minmc_training.interfaces import Space, Tensors
 from minmc_training.problem import Problem
-from minmc_training.recipes import MOST_SETS, MOST_STEPS, Recipe
+from minmc_training.recipes.schema import MOST_SETS, MOST_STEPS, Recipe
 
 _TIMED_SHARE = 0.02
 _LONGEST_TIMING = 10.0

@@ -1,15 +1,12 @@
 """Recipes: everything that a training run depends on, in one TOML file."""
 
 import hashlib
-import math
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Struct
-from torch import Tensor
 
 from minmc_training.recipes.schema import (
     EDGE_SHARE,
@@ -31,7 +28,6 @@ from minmc_training.recipes.schema import (
     is_code,
 )
 from minmc_xl.errors import InputError
-from minmc_xl.surrogate.card import Name
 
 __all__ = [
     "EDGE_SHARE",
