@@ -1,6 +1,7 @@
 """The rows in which a calibration's block carries its market."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from minmc_xl.errors import InputError
 from minmc_xl.market import checks, quoted_curves
 from minmc_xl.market.market import Market
 from minmc_xl.tables.cells import Cell, CellError
+from minmc_xl.tables.date_system import day_zero
 from minmc_xl.tables.grids import is_blank
 from minmc_xl.tables.vocabulary import CARRIED_MARKET
 
@@ -33,9 +35,15 @@ def carried_rows(market: Market) -> list[tuple[str, Cell]]:
 
 def from_carried(pairs: Mapping[str, Cell]) -> Market:
     """The market in the rows of `carried_rows`. Other labels are passed over."""
+    return _read(tuple(pairs.items()), day_zero())
+
+
+@lru_cache(maxsize=256)
+def _read(pairs: tuple[tuple[str, Cell], ...], _day_zero: object) -> Market:
+    """Kept, since every formula on a sheet may bring the same block."""
     cells = {
         label.removeprefix(CARRIED_MARKET): cell
-        for label, cell in pairs.items()
+        for label, cell in pairs
         if label.startswith(CARRIED_MARKET) and not is_blank(cell)
     }
     count = checks.number(cells.get("rows"))

@@ -137,7 +137,7 @@ class BookReader:
             index = _flat(supplies.which, shape)
             today = _days(given.get("valuation_date"), shape)
             supply.apply(book, supplies.distinct, index, carry, today)
-            if "spot" in plan.supplied:
+            if "spot" in plan.supplied and any(r.shares is not None for r in readings.values()):
                 known = [getattr(each.market, "spot", None) for each in supplies.distinct]
                 has_spot = np.array(known, dtype=bool)[index]
         for name, reading in readings.items():

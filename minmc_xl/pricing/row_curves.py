@@ -50,7 +50,9 @@ class Stack:
             piece += (self._starts[step:].take(piece) < reached) * step
             step //= 2
         found = [column.take(piece) for column in self._pieces]
-        return Carry(found[0] + found[1] * time, found[2] + found[3] * time, found[4])
+        for intercept, slope in (found[:2], found[2:4]):
+            intercept += np.multiply(slope, time, out=slope)
+        return Carry(found[0], found[2], found[4])
 
 
 stack = lru_cache(maxsize=256)(Stack)
@@ -100,8 +102,8 @@ class RowCurves:
         """`time` has one entry for each row, or several rows of such entries."""
         age = 0.0 if self.age is None else self.age
         interest, growth, escrow = self.stack.at(self.market, time + age)
-        spread = self._spread(columns)
-        has_spread = spread.any()
+        has_spread = columns["rate"].any() or columns["dividend"].any()
+        spread = self._spread(columns) if has_spread else 0.0
         if has_spread and len(self.stack.ex_dates):
             escrow = np.zeros_like(interest)
             for ex_date, amount in zip(self.stack.ex_dates, self.stack.escrows, strict=True):
@@ -115,8 +117,9 @@ class RowCurves:
             start = self.stack.at(self.market, self.age)
             interest, growth = interest - start.interest, growth - start.growth
             escrow = (escrow - gone * start.escrow) * np.exp(start.growth)
-        growth = growth + spread * time if has_spread else growth
-        return Carry(interest + columns["rate"] * time, growth, escrow)
+        if has_spread:
+            interest, growth = interest + columns["rate"] * time, growth + spread * time
+        return Carry(interest, growth, escrow)
 
     def basis_decay(self, columns: Columns) -> Floats:
         """How much faster quoted forwards grow today than on average to expiry; else zero.
