@@ -27,8 +27,10 @@ def statements(row: Sequence[Any], own: frozenset[str]) -> Iterator[tuple[str, A
             continue
         if cells and _is_stated(cell, cells[0], own):
             yield cell.strip(" :="), cells.pop(0)
-        else:
-            yield from _within(" ".join(cell[:500].split()), own)
+            continue
+        if cells and re.search(r"[:=]\s*[-+]?\d+$", cell) and re.match(r"\d", str(cells[0])):
+            cell = f"{cell},{cells.pop(0)}"  # the number's own comma split it into two cells
+        yield from _within(" ".join(cell[:500].split()), own)
 
 
 def _is_stated(label: str, value: Any, own: frozenset[str]) -> bool:

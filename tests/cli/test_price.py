@@ -2,6 +2,9 @@ import csv
 import io
 import json
 import math
+import os
+import subprocess
+import sys
 from datetime import date
 from pathlib import Path
 from random import Random
@@ -219,6 +222,7 @@ def test_inputs_are_found_wherever_the_file_states_them(price, name, inputs):
         "Rate (%),4",
         "Exported 2025-01-15 17:00\nPage,1\nr,0.04",
         "Dividend: 0 Rate: 4%",
+        "Rate: 4,00%",
     ],
 )
 def test_a_rate_in_the_title_however_it_is_written(price, title):
@@ -378,3 +382,13 @@ def test_a_calibration_keeps_its_forwards_and_a_market_reprices_the_quote(
     minmc_xl.Market.from_quotes(quotes).save(tmp_path / "spx.json")
     output = price(trade, "--market", tmp_path / "spx.json", *options, model="black-scholes")[1]
     assert 425 < prices(output)[0] < 465
+
+
+def test_greek_letters_reach_a_stream_that_cannot_hold_them(tmp_path):
+    (tmp_path / "a.csv").write_text("σ,spot,strike,expiry\n0.2,100,100,1\n", "utf-8")
+    command = [sys.executable, "-m", "minmc_xl", "price", "black-scholes", tmp_path / "a.csv"]
+    done = subprocess.run(
+        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert done.stdout.startswith(rb"\u03c3,spot")

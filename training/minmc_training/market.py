@@ -14,6 +14,16 @@ DIVIDEND = Input("dividend", "Dividend yield, continuous", "rate", "market", -0.
 OPTION_TYPE = Input(
     "option_type", "call or put", "choice", low=0, high=1, default=0, choices=("call", "put")
 )
+FIRST_FIXING = Input(
+    "first_fixing",
+    "Time of the next fixing; expiry / fixings for a new trade",
+    "years",
+    low=0,
+    high=100,
+    at_most="expiry",
+    needed_with="past_fixings",
+    stand_in=("expiry", "fixings"),
+)
 
 VANILLA = (SPOT, STRIKE, EXPIRY, RATE, DIVIDEND, OPTION_TYPE)
 CONVENTIONS = (

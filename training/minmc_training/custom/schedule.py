@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from minmc_training.interfaces import Draws, Measure, Tensors
+from minmc_training.market import FIRST_FIXING
 from minmc_training.recipes.schema import Range
 from minmc_xl.surrogate.card import Input
 
@@ -16,16 +17,7 @@ def schedule_inputs(fixings: Range) -> tuple[Input, ...]:
     return (
         Input("fixings", "Future fixings, the last at expiry", "count", low=1, default=only),
         Input("past_fixings", "Fixings already made", "count", low=0, default=0),
-        Input(
-            "first_fixing",
-            "Time of the next fixing; expiry / fixings for a new trade",
-            "years",
-            low=0,
-            high=100,
-            at_most="expiry",
-            needed_with="past_fixings",
-            stand_in=("expiry", "fixings"),
-        ),
+        FIRST_FIXING,
     )
 
 

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from minmc_training import market
 from minmc_training.interfaces import Draws, Measure, Product, Summarise, Tensors, stack
+from minmc_training.market import FIRST_FIXING
 from minmc_training.products import options
 from minmc_training.simulation.paths import Paths
 from minmc_xl.surrogate.card import Input
@@ -27,16 +28,7 @@ class Asian(Product):
             needed_with=_SEASONED,
             stand_in=("spot",),
         ),
-        Input(
-            "first_fixing",
-            "Time of the next fixing; expiry / fixings for a new trade",
-            "years",
-            low=0,
-            high=100,
-            at_most="expiry",
-            needed_with=_SEASONED,
-            stand_in=("expiry", "fixings"),
-        ),
+        FIRST_FIXING,
     )
     conventions = (
         "The strike applies to the arithmetic mean of all fixings, past and future; it pays at "
