@@ -12,7 +12,7 @@ from minmc_xl.errors import InputError
 from minmc_xl.market import checks
 from minmc_xl.market.curves import Curves, ZeroCurve
 from minmc_xl.market.surface import Smiles
-from minmc_xl.tables import dates
+from minmc_xl.tables import date_system, dates
 
 KIND = "minmc market"
 FORMAT = 1
@@ -122,6 +122,8 @@ def from_json(content: Any, source: str) -> dict[str, Any]:
         if smiles:
             smiles.require_no_arbitrage()
         today = checks.date(saved.valuation_date)
+        if today is not None and not isinstance(saved.valuation_date, str):
+            today = date_system.from_usual(today)
     except ValueError as error:
         raise InputError(f"{source} is damaged ({str(error)[:200]}); make it again") from None
     rate, dividend = (ZeroCurve(one.times, one.rates) for one in (saved.rate, saved.dividend))

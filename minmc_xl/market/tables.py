@@ -15,6 +15,7 @@ from minmc_xl.market.market import Market
 from minmc_xl.surrogate.store import local_file
 from minmc_xl.tables import layout
 from minmc_xl.tables.cells import CellError
+from minmc_xl.tables.date_system import day_zero
 from minmc_xl.tables.grids import Rows, is_blank
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def read_sources(grid: Rows, settings: Mapping[str, Any] | None = None) -> list[
         label: tuple(value.items()) if isinstance(value, Mapping) else value
         for label, value in (settings or {}).items()
     }
-    found = _fitted(tuple(map(tuple, rows)), tuple(reading.items()))
+    found = _fitted(tuple(map(tuple, rows)), tuple(reading.items()), day_zero())
     if isinstance(found, str):
         raise InputError(found)
     return list(found)
@@ -124,11 +125,11 @@ def _is_header(row: list[Any]) -> bool:
 def _open(text: str) -> Market:
     path = local_file(text.strip('"'), "market")  # Explorer copies a path with its quotes
     status = path.stat()
-    return _loaded(path.absolute(), status.st_ino, status.st_mtime_ns, status.st_size)
+    return _loaded(path.absolute(), status.st_ino, status.st_mtime_ns, status.st_size, day_zero())
 
 
 @lru_cache(maxsize=MAX_FILES)
-def _loaded(path: Path, *identity: int) -> Market:
+def _loaded(path: Path, *identity: object) -> Market:
     return Market.load(path)
 
 
@@ -137,7 +138,7 @@ def _named(market: Market, name: str | None) -> Market:
 
 
 @lru_cache(maxsize=64)
-def _fitted(cells: _Cells, settings: _Cells) -> tuple[Source, ...] | str:
+def _fitted(cells: _Cells, settings: _Cells, _day_zero: object) -> tuple[Source, ...] | str:
     """Each underlying's market, or the reason that there is none: that too is worth keeping."""
     rows = [[cell.value if type(cell) is CellError else cell for cell in row] for row in cells]
     reading = {label: dict(value) if type(value) is tuple else value for label, value in settings}

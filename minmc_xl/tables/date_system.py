@@ -19,6 +19,11 @@ def to_serial(moment: datetime) -> float:
     return (moment.replace(tzinfo=None) - day_zero()) / timedelta(days=1)
 
 
+def from_usual(serial: float) -> float:
+    """A serial number that a file holds, in the date system of the calling workbook."""
+    return serial + to_serial(_USUAL)
+
+
 @contextmanager
 def starting_later(days: float) -> Iterator[None]:
     """Within this block, dates given and returned are in a workbook's system: 1,462 for 1904."""

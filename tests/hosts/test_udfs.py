@@ -6,7 +6,9 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
+import minmc_xl
 from minmc_xl.hosts import wire
+from minmc_xl.quotes import from_cells
 from minmc_xl.sheet.functions import BY_NAME, FUNCTIONS
 from minmc_xl.tables.cells import CellError
 from tests.hosts.trades import HESTON, PARAMETERS, column, price, quotes
@@ -100,3 +102,13 @@ def test_the_wizard_can_show_every_function():
         names = [argument.name for argument in function.arguments]
         assert len(names) + sum(map(len, names)) <= 254, function.name
         assert all(0 < len(item.description) <= 255 for item in (function, *function.arguments))
+
+
+@pytest.mark.parametrize("today", ["2025-01-02", "2025-01-02 12:00"])
+def test_a_market_file_serves_workbooks_of_both_date_systems(link, tmp_path, today):
+    path = str(tmp_path / "market.json")
+    minmc_xl.Market.from_quotes(from_cells(quotes(), valuation_date=today)).save(path)
+    arguments = (path, 100.0, "2025-07-02")
+    usual = link.udf("MINMC_VOL", *arguments)
+    assert 0.1 < usual < 0.3
+    assert link.udf("dated", 1462, "MINMC_VOL", arguments) == pytest.approx(usual)
