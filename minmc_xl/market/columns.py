@@ -83,7 +83,7 @@ class Table:
         for at, cell in enumerate(self.underlyings.cells if self.underlyings else ()):
             if is_blank(cell):
                 raise InputError(f"{self.label} has a row with no underlying; name it on every row")
-            name = underlying_name(cell)
+            name = ticker_text(cell)
             found.setdefault(vocabulary.key(name), (name, []))[1].append(at)
         for column in (column for column in self.others if column.words & _IDENTITY_WORDS):
             for _, rows in found.values():
@@ -149,7 +149,7 @@ class Table:
         return 1
 
 
-def underlying_name(cell: Any) -> str:
+def ticker_text(cell: Any) -> str:
     """A sheet holds a ticker such as 7203 as a number."""
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip()
 

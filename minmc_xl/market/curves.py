@@ -6,9 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from minmc_xl.arrays import Floats
-
-SAME_TIME = 1e-9
-"""Years. Times this close differ only by rounding."""
+from minmc_xl.reference.carry import SAME_TIME
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from minmc_xl.errors import InputError
 from minmc_xl.market import summary
 from minmc_xl.market.carried import carried_rows, from_carried
-from minmc_xl.market.columns import Column, underlying_name
+from minmc_xl.market.columns import Column, ticker_text
 from minmc_xl.market.desk_tables import read_cash_dividends, read_zero_curves
 from minmc_xl.market.market import Market
 from minmc_xl.surrogate.store import local_file
@@ -30,7 +30,7 @@ __all__ = [
     "read_markets",
     "read_sources",
     "read_zero_curves",
-    "underlying_name",
+    "ticker_text",
 ]
 
 MAX_FILES = 2_000
@@ -109,7 +109,7 @@ def _paths(grid: Rows) -> list[tuple[str | None, str]] | None:
                 f"market has {str(cell)[:60]!r}; give market files' paths, each perhaps beside "
                 "its underlying, or a range of quotes"
             )
-        found += [(underlying_name(names[0]) if names else None, path.strip()) for path in paths]
+        found += [(ticker_text(names[0]) if names else None, path.strip()) for path in paths]
     return found
 
 
@@ -182,5 +182,5 @@ def _underlyings(rows: Rows) -> list[str]:
         heading = next((c for c in texts[: layout.TITLE_ROWS] if Column(c, ()).is_underlying), None)
         if heading and not named:
             below = (cell for cell in column[column.index(heading) :] if cell != heading)
-            named = [underlying_name(cell).upper() for cell in below if not is_blank(cell)]
+            named = [ticker_text(cell).upper() for cell in below if not is_blank(cell)]
     return sorted(set(named))

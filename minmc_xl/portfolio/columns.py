@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from minmc_xl.arrays import Flags, Rows
 
@@ -63,6 +64,11 @@ class Field(NamedTuple):
     unmatched: Flags | None = None
     """For a table that is joined by underlying: the trades that it has no row for."""
     ignored: bool = False
+
+
+def as_array(values: Values) -> NDArray[Any]:
+    """An array keeps its type; a single value stays the object that it is."""
+    return np.asarray(values, getattr(values, "dtype", object))
 
 
 def at_rows(values: Values, rows: Rows) -> Values:

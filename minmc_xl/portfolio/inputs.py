@@ -8,7 +8,7 @@ import numpy as np
 from minmc_xl.arrays import Flags, Floats, Rows
 from minmc_xl.errors import InputError
 from minmc_xl.portfolio import labels, positions
-from minmc_xl.portfolio.columns import Faults, Field, Values, at_rows, is_given
+from minmc_xl.portfolio.columns import Faults, Field, Values, as_array, at_rows, is_given
 from minmc_xl.portfolio.units import Units
 from minmc_xl.pricing import Model, terms, values
 from minmc_xl.surrogate.card import Input
@@ -70,7 +70,7 @@ class InputReader:
         amount = np.where(_applies(amount), np.asarray(amount, object), 0.0)
         amounts = positions.finite(CASH_DIVIDEND, amount, rows, self._faults)
         self._faults.add(rows, amounts < 0, "cash_dividend must not be negative")
-        when = np.broadcast_to(np.asarray(when, getattr(when, "dtype", object)), len(rows))
+        when = np.broadcast_to(as_array(when), len(rows))
         times, reasons, _ = values.read(EX_DATE, when, inputs.get("valuation_date"))
         blank = "cash_dividend needs its ex_date"
         is_unknown = ~(np.abs(times) < dates.FIRST_SERIAL)
@@ -127,7 +127,7 @@ class InputReader:
     def _add_words(self, words: dict[str, Values], model: Model, field: Field, rows: Rows) -> None:
         """A term that several columns give, such as the product, is read from them all."""
         given = at_rows(field.values, rows)
-        texts, codes = values.texts(np.asarray(given, getattr(given, "dtype", object)))
+        texts, codes = values.texts(as_array(given))
         if field.ignored:
             texts = [
                 None if terms.verdict(field.name, t, model.card).may_be_ignored else t
@@ -166,7 +166,7 @@ def _both(first: str | None, second: str | None) -> str | None:
 
 def _applies(given: Values) -> Flags:
     """Where a value is neither blank nor a word for none."""
-    array = np.asarray(given, getattr(given, "dtype", object))
+    array = as_array(given)
     if array.dtype.kind in "fiu":
         return np.nan_to_num(array) != 0
     texts, codes = values.texts(array)

@@ -10,7 +10,7 @@ import numpy as np
 
 from minmc_xl.arrays import Rows
 from minmc_xl.errors import InputError
-from minmc_xl.portfolio.columns import Column, Faults, Field, Framer, Named, Values
+from minmc_xl.portfolio.columns import Column, Faults, Field, Framer, Named, Values, as_array
 from minmc_xl.pricing import values as reading
 from minmc_xl.tables import vocabulary
 
@@ -45,7 +45,7 @@ class Underlyings(NamedTuple):
 
     @classmethod
     def of(cls, values: Values, size: int) -> "Underlyings":
-        texts, codes = reading.texts(np.asarray(values, dtype=getattr(values, "dtype", object)))
+        texts, codes = reading.texts(as_array(values))
         spelt = [underlying_name(text) or None if text else None for text in texts]
         numbers = {name: at for at, name in enumerate(dict.fromkeys(spelt))}
         which = np.array([numbers[name] for name in spelt], dtype=np.intp)[codes]
@@ -170,7 +170,7 @@ def joined(
         if each.name == UNDERLYING:
             continue
         given: Any = frame.values(each.column)
-        values = np.broadcast_to(np.asarray(given, getattr(given, "dtype", object)), frame.size)
+        values = np.broadcast_to(as_array(given), frame.size)
         for code, rows in enumerate(found):
             if len(rows) > 1 and len(reading.texts(values[rows])[0]) > 1:
                 twice = (

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minmc_xl.arrays import Columns, Flags, Floats, Rows
-from minmc_xl.market.curves import SAME_TIME, Curves
+from minmc_xl.market.curves import Curves
+from minmc_xl.reference.carry import SAME_TIME
 
 _INSTANT = 1e-5
 

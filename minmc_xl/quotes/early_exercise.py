@@ -5,13 +5,10 @@ straight in the strike for Europeans, bends; and its slope no longer gives the i
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from minmc_xl.arrays import Flags, Floats
+from minmc_xl.arrays import Flags, Floats, Rows
 from minmc_xl.quotes.batch import Batch
 from minmc_xl.quotes.parity import Pairs, median
-
-Rows = NDArray[np.intp]
 
 _FEWEST_PAIRS = 6
 _LONGEST = 3

@@ -14,7 +14,7 @@ CurvesByRow = NDArray[np.object_] | None
 """Each row's `Carry`, or None where its `rate` and `dividend` hold."""
 
 SAME_TIME = 1e-9
-"""Years. A date this close before an ex-date differs from it only by rounding."""
+"""Years. Times this close differ only by rounding."""
 
 
 class Carry(Protocol):

@@ -132,7 +132,7 @@ def _markets(label: str, grid: Grid | None, reading: dict[str, Any]) -> list[tab
         raise InputError(f"{min(others)} is a setting for quotes, not a market file; leave it out")
     if "underlying" not in reading or [one.market.name for one in found] == [None]:
         return found
-    wanted = vocabulary.key(name := tables.underlying_name(reading["underlying"]))
+    wanted = vocabulary.key(name := tables.ticker_text(reading["underlying"]))
     if not (chosen := [one for one in found if vocabulary.key(one.market.name or "") == wanted]):
         raise InputError(f"underlying is {name[:60]!r}, and the markets are {_names(found)}")
     return chosen
