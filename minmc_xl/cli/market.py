@@ -18,6 +18,7 @@ from minmc_xl.quotes import SETTINGS, Quotes
 from minmc_xl.reports.page import render, save_report
 from minmc_xl.tables import vocabulary
 from minmc_xl.tables.grids import read_grids
+from minmc_xl.tables.numbers import require_one_reading
 
 _Table = TypeVar("_Table")
 _WITHOUT_QUOTES = ("spot", "rate", "dividend", "valuation_date", "underlying")
@@ -140,9 +141,12 @@ def _table(
     """The market's own part of the one table in a file."""
     if path is None:
         return None
-    grids = [grid for grid in read_grids(path).values() if grid]
+    sheets = read_grids(path)
+    grids = [grid for grid in sheets.values() if grid]
     if len(grids) > 1:
         raise InputError(f"{path} has {len(grids)} sheets; save the table as a file of its own")
+    if read is tables.read_cash_dividends:  # an amount may be in the thousands, unlike a rate
+        require_one_reading(grids[0], sheets.separator)
     found = read(grids[0], market.valuation_date, str(path))
     if None in found or (market.name is None and len(found) == 1):
         return next(iter(found.values()))

@@ -12,7 +12,7 @@ from minmc_xl.market import Market
 from minmc_xl.market.tables import carried_rows
 from minmc_xl.tables import dates, layout, titles, vocabulary
 from minmc_xl.tables.grids import MAX_FILE_BYTES, Grids, is_blank, read_grids
-from minmc_xl.tables.numbers import Numbers
+from minmc_xl.tables.numbers import Numbers, require_one_reading
 
 _DATED = {"expiry", "valuation_date", "start", "first_fixing", "ex_date"}
 _WORDS = {*vocabulary.TERMS, *vocabulary.SETTINGS, "underlying", "market", "currency"}
@@ -64,7 +64,7 @@ def read_sheets(path: Path, own: frozenset[str], wanted: Sequence[str] = ()) -> 
     if not any(kinds[name] != "unknown" for name in trades + others):
         raise InputError(f"{path.name} has no header row with inputs such as strike and expiry")
     sheets = [
-        Sheet(name, grids[name], label=kinds[name])
+        _schedule(name, grids[name], kinds[name], grids.separator)
         if kinds[name] in _SCHEDULES
         else _sheet(name, grids, own)
         for name in trades + others
@@ -77,12 +77,19 @@ def read_sheets(path: Path, own: frozenset[str], wanted: Sequence[str] = ()) -> 
 
 def read_schedule(path: Path, label: str) -> Sheet:
     """A file that holds one curve, or one table of dividends."""
-    grids = [grid for grid in read_grids(path).values() if not all(map(layout.is_blank_row, grid))]
+    sheets = read_grids(path)
+    grids = [grid for grid in sheets.values() if not all(map(layout.is_blank_row, grid))]
     if len(grids) > 1:
         raise InputError(
             f"{path.name} has several sheets; save the {label.replace('_', ' ')} alone"
         )
-    return Sheet(path.stem, grids[0], label=label)
+    return _schedule(path.stem, grids[0], label, sheets.separator)
+
+
+def _schedule(name: str, grid: list[list[Any]], label: str, separator: str | None) -> Sheet:
+    if label == "cash_dividends":  # an amount may be in the thousands, unlike a rate
+        require_one_reading(grid, separator)
+    return Sheet(name, grid, label=label)
 
 
 def _kind(name: str, grid: Sequence[Sequence[Any]], own: frozenset[str]) -> str | None:

@@ -125,3 +125,26 @@ def test_bad_input_is_one_line_and_writes_nothing(words, message, capsys):
     assert message in error
     assert error.count("\n") == 1
     assert not Path("m.json").exists()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["market", "--spot", "70000", "--rate", "0.03", "--out", "m.json", "--cash-dividends"],
+        ["price", "black-scholes", "trades.csv", "--cash-dividends"],
+        ["price", "black-scholes", "trades.csv", "--inputs"],
+    ],
+)
+def test_a_dividend_between_semicolons_may_be_in_the_thousands(words, capsys):
+    Path("trades.csv").write_text("strike,expiry,spot,vol,rate\n70000,1,70000,0.2,0.03\n")
+
+    def run(amount):
+        Path("dividends.csv").write_text(f"Ex-date;Amount\n15.05.2024;{amount}\n")
+        return main([*words, "dividends.csv", *DATED]), capsys.readouterr()
+
+    code, printed = run("1.200")
+    assert code == 2
+    assert "may be 1.2 or 1200" in printed.err
+    plain, grouped = run("1200"), run("1.200,00")
+    assert plain[0] == grouped[0] == 0
+    assert plain[1].out.split("Report")[0] == grouped[1].out.split("Report")[0]
