@@ -12,13 +12,13 @@ from minmc_xl.errors import InputError
 from minmc_xl.files import require_writable
 from minmc_xl.market import Market, file, tables
 from minmc_xl.market.amendments import amended
+from minmc_xl.market.columns import require_one_reading
 from minmc_xl.market.desk_curves import QuoteFile
 from minmc_xl.pricing import load
 from minmc_xl.quotes import SETTINGS, Quotes
 from minmc_xl.reports.page import render, save_report
 from minmc_xl.tables import vocabulary
 from minmc_xl.tables.grids import read_grids
-from minmc_xl.tables.numbers import require_one_reading
 
 _Table = TypeVar("_Table")
 _WITHOUT_QUOTES = ("spot", "rate", "dividend", "valuation_date", "underlying")
@@ -145,8 +145,7 @@ def _table(
     grids = [grid for grid in sheets.values() if grid]
     if len(grids) > 1:
         raise InputError(f"{path} has {len(grids)} sheets; save the table as a file of its own")
-    if read is tables.read_cash_dividends:  # an amount may be in the thousands, unlike a rate
-        require_one_reading(grids[0], sheets.separator)
+    require_one_reading(grids[0], sheets.separator, is_cash=read is tables.read_cash_dividends)
     found = read(grids[0], market.valuation_date, str(path))
     if None in found or (market.name is None and len(found) == 1):
         return next(iter(found.values()))

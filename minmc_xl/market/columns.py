@@ -162,6 +162,20 @@ def _unless_date(cell: Any) -> Any:
     return "" if isinstance(cell, str) and cell.count(".") > 1 else cell
 
 
+def require_one_reading(grid: Rows, separator: str | None, *, is_cash: bool) -> None:
+    """Refuses 1.200 between semicolons where it may be thousands: an amount or days, not a rate."""
+    if separator == ";":
+        numbers = Numbers(grid, separator)
+        across = (row for row in grid if _says_days(row[:1]))
+        down = (column for column in zip(*grid, strict=True) if is_cash or _says_days(column))
+        for cells in (*across, *down):
+            numbers.column(cells)
+
+
+def _says_days(cells: Sequence[Any]) -> bool:
+    return any("days" in words_of(str(cell)) for cell in cells[: layout.TITLE_ROWS])
+
+
 def find_table(label: str, grid: Rows) -> Table:
     """The table in a range: under a title or not, with a header or not, running down or across."""
     if not len(grid) or not len(grid[0]):

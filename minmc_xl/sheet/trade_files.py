@@ -9,10 +9,11 @@ from typing import Any
 
 from minmc_xl.errors import InputError
 from minmc_xl.market import Market
+from minmc_xl.market.columns import require_one_reading
 from minmc_xl.market.tables import carried_rows
 from minmc_xl.tables import dates, layout, titles, vocabulary
 from minmc_xl.tables.grids import MAX_FILE_BYTES, Grids, is_blank, read_grids
-from minmc_xl.tables.numbers import Numbers, require_one_reading
+from minmc_xl.tables.numbers import Numbers
 
 _DATED = {"expiry", "valuation_date", "start", "first_fixing", "ex_date"}
 _WORDS = {*vocabulary.TERMS, *vocabulary.SETTINGS, "underlying", "market", "currency"}
@@ -87,8 +88,7 @@ def read_schedule(path: Path, label: str) -> Sheet:
 
 
 def _schedule(name: str, grid: list[list[Any]], label: str, separator: str | None) -> Sheet:
-    if label == "cash_dividends":  # an amount may be in the thousands, unlike a rate
-        require_one_reading(grid, separator)
+    require_one_reading(grid, separator, is_cash=label == "cash_dividends")
     return Sheet(name, grid, label=label)
 
 

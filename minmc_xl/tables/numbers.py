@@ -122,14 +122,6 @@ class Numbers:
         return "." * self._has_decimal_points + "," * self._has_decimal_commas
 
 
-def require_one_reading(rows: Rows, separator: str | None) -> None:
-    """Refuses a number that only its file's separator puts in doubt, before that is forgotten."""
-    if separator == ";":
-        numbers = Numbers(rows, separator)
-        for column in zip(*rows, strict=True):
-            numbers.column(column)
-
-
 def _text_value(text: str, mark: Callable[[], str], usual_mark: str) -> float:
     if match := _UNMISTAKABLE.fullmatch(text):
         return float(match[0])

@@ -148,3 +148,15 @@ def test_a_dividend_between_semicolons_may_be_in_the_thousands(words, capsys):
     plain, grouped = run("1200"), run("1.200,00")
     assert plain[0] == grouped[0] == 0
     assert plain[1].out.split("Report")[0] == grouped[1].out.split("Report")[0]
+
+
+@pytest.mark.parametrize(
+    "curve", ["Days;Rate (%)\n365;3.125\n{};4.250\n", "Days;365;{}\nRate (%);3.125;4.250\n"]
+)
+def test_days_between_semicolons_may_be_in_the_thousands_and_rates_may_not(curve, capsys):
+    words = ["--spot", "100", "--rate-curve", "curve.csv"]
+    Path("curve.csv").write_text(curve.format("1.095"))
+    assert main(["market", *words, "--out", "m.json"]) == 2
+    assert "may be 1.095 or 1095" in capsys.readouterr().err
+    Path("curve.csv").write_text(curve.format("1095"))
+    assert made(*words).discount([1, 3]) == pytest.approx(np.exp([-0.03125, -0.1275]))
