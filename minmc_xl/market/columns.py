@@ -173,7 +173,8 @@ def require_one_reading(grid: Rows, separator: str | None, *, is_cash: bool) -> 
 
 
 def _says_days(cells: Sequence[Any]) -> bool:
-    return any("days" in words_of(str(cell)) for cell in cells[: layout.TITLE_ROWS])
+    headings = (text for text in map(str, cells[: layout.TITLE_ROWS]) if not re.search(r"\d", text))
+    return any("days" in words_of(text) for text in headings)
 
 
 def find_table(label: str, grid: Rows) -> Table:

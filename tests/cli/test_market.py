@@ -160,3 +160,9 @@ def test_days_between_semicolons_may_be_in_the_thousands_and_rates_may_not(curve
     assert "may be 1.095 or 1095" in capsys.readouterr().err
     Path("curve.csv").write_text(curve.format("1095"))
     assert made(*words).discount([1, 3]) == pytest.approx(np.exp([-0.03125, -0.1275]))
+
+
+def test_a_rate_beside_a_tenor_in_days_keeps_its_decimal_point():
+    Path("curve.csv").write_text("Tenor;Rate (%)\n7D;3.125\n1Y;4.250\n")
+    market = made("--spot", "100", "--rate-curve", "curve.csv")
+    assert market.discount([7 / 365, 1]) == pytest.approx(np.exp([-0.03125 * 7 / 365, -0.0425]))
